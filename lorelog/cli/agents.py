@@ -5,26 +5,33 @@ import click
 from lorelog.agents.install_updates import Update, update_installs
 from lorelog.agents.registry import AGENTS
 from lorelog.agents.setup.plan import describe_changes
-from lorelog.cli.invocation import Invocation, confirming, invoked
+from lorelog.cli.invocation import Invocation, RunnableGroup, confirming, flag
 from lorelog.cli.output import say, table
 from lorelog.health.agents import AgentStatus, is_connected, statuses
 from lorelog.text.amounts import counted
 
 
-@click.group(invoke_without_command=True)
-@invoked
+@click.group(cls=RunnableGroup, invoke_without_command=True)
 def agents(cli: Invocation) -> None:
     """Show which agents are here, connected, current and recorded. It changes nothing.
 
     Example: lorelog agents
     """
-    if not click.get_current_context().invoked_subcommand:
-        found = statuses(cli.store)
-        cli.emit({"agents": found}, lambda _: _print_statuses(found))
+    found = statuses(cli.store)
+    rows = [
+        (each.name, "yes" if each.found else "no", each.standing, _capture(each), each.sessions)
+        for each in found
+    ]
+    table(("Agent", "Here", "Install", "Capture", "Sessions"), rows)
+    for each in found:
+        if each.found or is_connected(each.checks):
+            for fix in dict.fromkeys(check.fix for check in each.checks if check.fix):
+                say(f"{each.name}: {fix}")
+    cli.emit({"agents": found})
 
 
 @agents.command()
-@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@flag("--dry-run", help="Only show what would change.")
 @confirming
 def update(cli: Invocation, dry_run: bool) -> int:
     """Bring outdated hooks, servers and skills up to date, in every scope. It adds none.
@@ -50,18 +57,6 @@ def _describe(updates: list[Update]) -> str:
 def _remarks(updates: list[Update]) -> list[str]:
     errors = [f"{AGENTS[u.agent]}: {u.error['message']}" for u in updates if u.error]
     return errors + [text for update in updates for text in update.notes]
-
-
-def _print_statuses(found: list[AgentStatus]) -> None:
-    rows = [
-        (each.name, "yes" if each.found else "no", each.standing, _capture(each), each.sessions)
-        for each in found
-    ]
-    table(("Agent", "Here", "Install", "Capture", "Sessions"), rows)
-    for each in found:
-        if each.found or is_connected(each.checks):
-            for fix in dict.fromkeys(check.fix for check in each.checks if check.fix):
-                say(f"{each.name}: {fix}")
 
 
 def _capture(status: AgentStatus) -> str:

@@ -1,20 +1,15 @@
 """`lorelog completion`."""
 
 import click
-from click import shell_completion
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation
 
-_SHELLS = {
-    "bash": shell_completion.BashComplete,
-    "zsh": shell_completion.ZshComplete,
-    "fish": shell_completion.FishComplete,
-}
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("shell", type=click.Choice(list(_SHELLS), case_sensitive=False))
-@invoked
 def completion(cli: Invocation, shell: str) -> None:
     """Print the script that makes Tab complete commands, options and paths.
 

@@ -6,20 +6,17 @@ import click
 import msgspec
 
 from ledger.errors import LorelogError
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Invocation, RunnableGroup
 from lorelog.cli.output import fields, note, say
 from lorelog.config import loading
 
 
-@click.group(invoke_without_command=True)
-@invoked
+@click.group(cls=RunnableGroup, invoke_without_command=True)
 def config(cli: Invocation) -> None:
     """Show where lorelog keeps its files, and every setting as it applies now.
 
     Example: lorelog config --json
     """
-    if click.get_current_context().invoked_subcommand:
-        return
     paths = cli.paths
     places = {
         "config_file": paths.config_file,
@@ -29,20 +26,17 @@ def config(cli: Invocation) -> None:
         "log": paths.log,
     }
 
-    def render(_: object) -> None:
-        values = [
-            (".".join(key), msgspec.json.encode(value).decode())
-            for key, value in loading.keys(cli.settings)
-            if key[0] not in places
-        ]
-        fields(*places.items(), *values)
-
-    cli.emit(msgspec.structs.asdict(cli.settings) | places, render)
+    values = [
+        (".".join(key), msgspec.json.encode(value).decode())
+        for key, value in loading.keys(cli.settings)
+        if key[0] not in places
+    ]
+    fields(*places.items(), *values)
+    cli.emit(msgspec.structs.asdict(cli.settings) | places)
 
 
 @config.command()
 @click.argument("key")
-@invoked
 def get(cli: Invocation, key: str) -> None:
     """Print one setting as it applies now.
 
@@ -56,7 +50,6 @@ def get(cli: Invocation, key: str) -> None:
 @config.command("set", context_settings={"ignore_unknown_options": True})
 @click.argument("key")
 @click.argument("value")
-@invoked
 def set_value(cli: Invocation, key: str, value: str) -> None:
     """Change one setting in the file, and leave the rest of the file as it is.
 
@@ -71,12 +64,11 @@ def set_value(cli: Invocation, key: str, value: str) -> None:
     name, variable = ".".join(path), loading.set_by(os.environ).get(path)
     result = {"key": name, "value": stored, "overridden_by": variable}
     cli.emit(result, f"{name} is now {_shown(stored)}.")
-    if variable and not cli.as_json:
+    if variable:
         note(f"{variable} is set, and overrides the file.")
 
 
 @config.command()
-@invoked
 def validate(cli: Invocation) -> None:
     """Check the settings. Exits 1, naming the key, if one is wrong.
 
@@ -96,16 +88,14 @@ def validate(cli: Invocation) -> None:
     warning = provider.openai.warning() if provider.kind == "openai" else ""
     unknown = loading.unknown_variables(os.environ)
 
-    def render(_: object) -> None:
-        verdict = "is valid" if file.exists() else "does not exist, so the defaults apply"
-        say(f"{file} {verdict}.")
-        if warning:
-            note(f"With this provider, {warning}.")
-        for name in unknown:
-            note(f"{name} is set, but lorelog has no such setting.")
-
+    verdict = "is valid" if file.exists() else "does not exist, so the defaults apply"
+    say(f"{file} {verdict}.")
+    if warning:
+        note(f"With this provider, {warning}.")
+    for name in unknown:
+        note(f"{name} is set, but lorelog has no such setting.")
     result = {"ok": True, "config_file": file, "unknown_variables": unknown}
-    cli.emit(result | {"warnings": [warning] if warning else []}, render)
+    cli.emit(result | {"warnings": [warning] if warning else []})
 
 
 def _shown(value: object) -> str:

@@ -4,15 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from lorelog.app.consolidate import (
-    ConsolidationPlan,
-    ConsolidationResult,
-    apply,
-    make_plan,
-    unapplied,
-)
+from lorelog.app.consolidate import apply, make_plan, unapplied
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, with_invocation
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import note, say, table
 from lorelog.memory.consolidation import runs
 from lorelog.memory.consolidation.changes import ConsolidationChange
@@ -29,22 +23,14 @@ _DONE = {
 _MOST_LISTED = 20
 
 
-@click.command()
+@click.command(cls=Command)
 @scope.projects_options
-@click.option("--no-model", is_flag=True, help="Only fold, close and archive.")
-@click.option(
-    "--groups",
-    "most",
-    type=scope.LIMIT,
-    default=20,
-    show_default=True,
-    help="For the model, at most.",
-)
-@click.option("--dry-run", is_flag=True, help="Only show the plan. No model is called.")
+@flag("--no-model", help="Only fold, close and archive.")
+@click.option("--groups", "most", type=scope.LIMIT, default=20, help="For the model, at most.")
+@flag("--dry-run", help="Only show the plan. No model is called.")
 @click.option("--undo", metavar="RUN", help="Take back a run, by its ID or as `last`.")
-@click.option("--runs", "list_runs", is_flag=True, help="List earlier runs.")
-@click.option("--yes", "-y", "--apply", is_flag=True, help="Do it without asking.")
-@with_invocation
+@flag("--runs", "list_runs", help="List earlier runs.")
+@flag("--yes", "-y", "--apply", help="Do it without asking.")
 def consolidate(
     cli: Invocation,
     where: scope.Projects,
@@ -71,15 +57,10 @@ def consolidate(
 
     may_send = None if no_model else lambda cost: agrees(f"{cost}\nSend them?")
     plan = make_plan(cli.store, where.visible(cli), most, may_send)
-    if not cli.as_json:
-        say("\n".join(_lines(plan.changes)) or "There is nothing to change.")
+    say("\n".join(_lines(plan.changes)) or "There is nothing to change.")
     is_wanted = agrees("Do this?") if plan.changes else plan.reviewed
     result = apply(cli.store, plan) if is_wanted else unapplied(plan)
-    cli.emit(result, lambda _: _print_ending(plan, result))
-    return 1 if result.failure else 0
 
-
-def _print_ending(plan: ConsolidationPlan, result: ConsolidationResult) -> None:
     if result.run:
         tally = _tally(result.counts).capitalize()
         say(f"\n{tally}. To undo: lorelog consolidate --undo {result.run}")
@@ -89,6 +70,8 @@ def _print_ending(plan: ConsolidationPlan, result: ConsolidationResult) -> None:
         note(plan.remark)
     if plan.failure:
         note(f"Not every group was decided. {plan.failure['message']} {plan.failure['hint']}")
+    cli.emit(result)
+    return 1 if result.failure else 0
 
 
 def _lines(planned: Sequence[ConsolidationChange]) -> Iterator[str]:
@@ -119,13 +102,10 @@ def _undo(cli: Invocation, name: str, *, dry_run: bool) -> int:
         cli.emit(result, f"This would undo {record.id}: {_tally(record.counts)}.")
         return 0
     left = runs.undo(cli.store, record)
-
-    def render(_: object) -> None:
-        say(f"{record.id} {'was undone already' if record.undone else 'is undone'}.")
-        for merge in left:
-            note(f"{merge.result} has been corrected or merged since, so that merge stands.")
-
-    cli.emit({"undone": record.id, "left": [merge.result for merge in left]}, render)
+    say(f"{record.id} {'was undone already' if record.undone else 'is undone'}.")
+    for merge in left:
+        note(f"{merge.result} has been corrected or merged since, so that merge stands.")
+    cli.emit({"undone": record.id, "left": [merge.result for merge in left]})
     return 0
 
 
@@ -133,10 +113,8 @@ def _list_runs(cli: Invocation) -> int:
     found = [record for record in reversed(runs.records(cli.store)) if record.changes]
     rows = []
     for run in found:
-        undone = " (undone)" if run.undone else ""
-        rows.append(
-            (run.id, times.shown(run.time, clock=True), run.by, _tally(run.counts) + undone)
-        )
+        tally = _tally(run.counts) + (" (undone)" if run.undone else "")
+        rows.append((run.id, times.shown(run.time, clock=True), run.by, tally))
     views = [
         {"id": r.id, "time": r.time, "by": r.by, "counts": r.counts, "undone": r.undone}
         for r in found

@@ -11,7 +11,7 @@ from ledger.files import expanded
 from lorelog.app import erase_records
 from lorelog.app.erase_records import DoomedMemory, EraseRequest, Preview
 from lorelog.cli import keys
-from lorelog.cli.invocation import FILE, Invocation, confirming
+from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
 from lorelog.cli.output import note, say
 from lorelog.erasure import erasing, notices
 from lorelog.erasure.plan import ErasurePlan
@@ -21,20 +21,20 @@ from lorelog.text import textfile
 from lorelog.text.amounts import counted, listed
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--session", "session_ids", multiple=True, metavar="ID", help="A whole session.")
 @click.option("--project", metavar="PROJECT", help="A whole project: an ID, a name or a directory.")
 @click.option("--text-file", type=FILE, help="Everything that holds this file's text; - for stdin.")
-@click.option("--text", "ask_for_text", is_flag=True, help="The same, but ask for the text.")
+@flag("--text", "ask_for_text", help="The same, but ask for the text.")
 @click.option("--export", "export_to", type=FILE, help="First write what is erased to this file.")
 @click.option(
     "--redact/--no-redact", default=None, help="Redact that text from now on. [default: ask]"
 )
-@click.option("--dismiss", is_flag=True, help="Only close the notices that other devices left.")
+@flag("--dismiss", help="Only close the notices that other devices left.")
 @keys.offline_option
-@click.option("--finish", is_flag=True, help="Only finish an erasure that was interrupted.")
-@click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
+@flag("--finish", help="Only finish an erasure that was interrupted.")
+@flag("--dry-run", help="Only show what would be erased.")
 @confirming
 def erase(
     cli: Invocation,
@@ -58,7 +58,10 @@ def erase(
     """
     has_work = bool(ids or session_ids or project or text_file or ask_for_text or finish)
     if dismiss:
-        _dismiss(cli, is_alone=not (has_work or dry_run))
+        if has_work or dry_run:
+            raise click.UsageError("--dismiss only closes notices, so give it alone.")
+        count = notices.dismiss(cli.store)
+        cli.emit({"dismissed": count}, f"Dismissed {counted(count, 'notice')}.")
         return
     if not has_work:
         raise click.UsageError("Name an ID, or give --session, --project, --text-file or --text.")
@@ -77,16 +80,14 @@ def erase(
             _offer_export(cli, found.events, export_to)
         return bool(text) and _offer_redaction(cli, redact)
 
-    def render(_: object) -> None:
-        nothing = "No event matches." if outcome.files else "Nothing matches."
-        say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else nothing)
-        note("\n".join(result.notes))
-
     unlock = None if offline else partial(keys.unlocked, cli)
     result = erase_records.erase(cli.store, request, unlock, approve, preview_files=not cli.yes)
     fields = msgspec.structs.asdict(result)
     outcome = fields.pop("outcome")
-    cli.emit(msgspec.structs.asdict(outcome) | fields, render)
+    nothing = "No event matches." if outcome.files else "Nothing matches."
+    say(f"Erased {counted(outcome.erased, 'event')}." if outcome.erased else nothing)
+    note("\n".join(result.notes))
+    cli.emit(msgspec.structs.asdict(outcome) | fields)
 
 
 def _show(cli: Invocation, found: Preview) -> None:
@@ -95,13 +96,6 @@ def _show(cli: Invocation, found: Preview) -> None:
     if found.events.matches or found.events.capture_matches:
         result |= {"matches": found.memories, "records": found.events.capture_matches}
     cli.emit(result, _describe(cli.store, found))
-
-
-def _dismiss(cli: Invocation, *, is_alone: bool) -> None:
-    if not is_alone:
-        raise click.UsageError("--dismiss only closes notices, so give it alone.")
-    count = notices.dismiss(cli.store)
-    cli.emit({"dismissed": count}, f"Dismissed {counted(count, 'notice')}.")
 
 
 def _offer_export(cli: Invocation, plan: ErasurePlan, path: Path | None) -> None:
@@ -128,17 +122,14 @@ def _text(cli: Invocation, file: Path | None) -> str:
 
 
 def _describe(store: Store, found: Preview) -> str:
-    parts = [_describe_events(store, found)] if found.events.positions else []
+    plan, parts = found.events, []
+    if plan.positions:
+        named = listed([_line_for(memory, plan) for memory in found.memories])
+        sessions = listed([f"session {id}" for id in plan.sessions])
+        parts.append("\n".join(erase_records.extent(store, plan)) + named + sessions)
     if files := found.files:
         parts.append(f"Knowledge bases lose the lines that hold it in these files:{listed(files)}")
     return "\n".join(parts) or "Nothing matches."
-
-
-def _describe_events(store: Store, found: Preview) -> str:
-    plan = found.events
-    named = [_line_for(memory, plan) for memory in found.memories]
-    sessions = [f"session {id}" for id in plan.sessions]
-    return "\n".join(erase_records.extent(store, plan)) + listed(named) + listed(sessions)
 
 
 def _line_for(memory: DoomedMemory, plan: ErasurePlan) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from ledger.errors import LorelogError, explained
 from lorelog.agents.registry import AGENTS
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import fields, note, say
 from lorelog.config.loading import overridden_where_valid
 from lorelog.config.settings import Settings
@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
-@click.command()
-@invoked
+@click.command(cls=Command)
 def status(cli: Invocation) -> int:
     """Show what is stored and what is running. Exits 1 if the settings do not load.
 
@@ -42,14 +41,12 @@ def status(cli: Invocation) -> int:
         return 0
     found = status_of(cli.store)
     cli.emit(asdict(found) | {"error": error.as_json()}, lambda _: _print_status(found))
-    if not cli.as_json:
-        note(f"Error: {error.message}\n{error.hint}")
+    note(f"Error: {error.message}\n{error.hint}")
     return 1
 
 
-@click.command()
-@click.option("--report", is_flag=True, help="Leave out paths and names, for a public bug report.")
-@invoked
+@click.command(cls=Command)
+@flag("--report", help="Leave out paths and names, for a public bug report.")
 def doctor(cli: Invocation, report: bool) -> int:
     """Check the whole set-up, and say how to mend what is wrong. Exits 1 if a check fails.
 
@@ -61,12 +58,9 @@ def doctor(cli: Invocation, report: bool) -> int:
     if report:
         checks = [Check(check.name, check.status, check.summary) for check in checks]
     ok = all(check.status != "fail" for check in checks)
-
-    def render(_: object) -> None:
-        say(", ".join(f"{name} {version}" for name, version in environment().items()))
-        print_checks(cli, checks)
-
-    cli.emit({"ok": ok, "checks": checks, "environment": environment()}, render)
+    say(", ".join(f"{name} {version}" for name, version in environment().items()))
+    result = {"ok": ok, "checks": checks, "environment": environment()}
+    cli.emit(result, lambda _: print_checks(cli, checks))
     return 0 if ok else 1
 
 
@@ -89,11 +83,6 @@ def _spending(spent: "AccountReport") -> str:
     return f"on {spent.account}: {today}, {in_all}{quota}"
 
 
-def _usage(disk: Disk) -> str:
-    parts = ", ".join(f"{part} {size(bytes)}" for part, bytes in disk.parts.items())
-    return f"{size(disk.total)}: {parts}"
-
-
 def _retention(disk: Disk) -> str:
     rule = f"turns are kept for {counted(disk.retention_days, 'day')} after distilling"
     past = f"; {counted(disk.removed, 'record')} removed" if disk.removed else ""
@@ -104,6 +93,7 @@ def _print_status(status: Status) -> None:
     service = status.service
     running = f"running (process {service.pid})" + ("" if service.answering else ", not answering")
     waiting = status.spooled + max(0, status.undistilled_sessions - sum(status.jobs.values()))
+    backlog = counted(waiting, "session")
     connected = [
         (AGENTS[a], state) for a, state in status.agents.items() if state != "not installed"
     ]
@@ -114,13 +104,14 @@ def _print_status(status: Status) -> None:
         search = "by words alone, as ONNX Runtime is not installed; see `lorelog doctor`"
     teams = [pool for pool in status.sync if not pool.personal]
     accounts = status.admission.accounts if status.admission else ()
+    parts = ", ".join(f"{part} {size(bytes)}" for part, bytes in status.disk.parts.items())
     unreadable = status.unreadable_lines
     fields(
         *(("Relay", check.summary) for check in (status.relay.checks if status.relay else ())),
         ("Memories", f"{status.memories:,} in {counted(status.projects, 'project')}"),
         ("Sessions", f"{status.sessions:,}"),
         ("Ledger", counted(status.events, "event")),
-        ("Disk", _usage(status.disk)),
+        ("Disk", f"{size(status.disk.total)}: {parts}"),
         ("Retention", _retention(status.disk)),
         ("Data", status.data_dir),
         ("Service", running if service.running else "not running; the next hook starts it"),
@@ -140,10 +131,7 @@ def _print_status(status: Status) -> None:
         ),
         ("Served", served and f"in the last 24 hours, {served}"),
         ("Paused", ", ".join(status.paused)),
-        (
-            "Waiting",
-            f"{counted(waiting, 'session')}; `lorelog sweep` does it now" if waiting else "",
-        ),
+        ("Waiting", f"{backlog}; `lorelog sweep` does it now" if waiting else ""),
         ("Skipped", counted(unreadable, "unreadable line") if unreadable else ""),
         *(("Problem", f"{problem}; run `lorelog doctor`") for problem in status.problems),
     )

@@ -11,9 +11,10 @@ import click
 from ledger.errors import LorelogError
 from lorelog.agents.claude.transcript import claude_home
 from lorelog.agents.registry import AGENTS
+from lorelog.capture.counts import Tally
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
-from lorelog.cli.output import exit_status, note, print_skips, progress, say, table
+from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
+from lorelog.cli.output import announce, exit_status, note, print_skips, progress, say, table
 from lorelog.importers import claude_mem, claude_memory, codex_memory, undo_import
 from lorelog.importers.databases import ForeignDatabase
 from lorelog.importers.import_run import ImportOptions, ImportReport, ImportRun
@@ -24,7 +25,7 @@ from lorelog.text.amounts import counted
 
 _MOST_LISTED = 20
 
-dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would be stored.")
+dry_run_option = flag("--dry-run", help="Only show what would be stored.")
 map_option = click.option(
     "--map",
     "maps",
@@ -50,12 +51,11 @@ store_options = scope.OptionGroup(
 )
 
 
-@click.command("claude-mem")
+@click.command("claude-mem", cls=Command)
 @click.option("--db", type=FILE, help="[default: ~/.claude-mem/claude-mem.db]")
 @click.option("--workspace-root", type=FILE, help="The folder that keys such as org/repo are in.")
-@click.option("--no-prompts", is_flag=True, help="Leave its history of prompts.")
+@flag("--no-prompts", help="Leave its history of prompts.")
 @store_options
-@invoked
 def import_claude_mem(
     cli: Invocation, db: Path | None, workspace_root: Path | None, no_prompts: bool, **chosen: Any
 ) -> int:
@@ -72,15 +72,13 @@ def import_claude_mem(
                 run.take(source.prompts(report.prompts), advance)
     cli.emit(report, print_report)
     prompts = report.prompts
-    return exit_status(
-        report, report.conflicts + prompts.inserted + prompts.existing + prompts.live
-    )
+    prompts_read = prompts.inserted + prompts.existing + prompts.live
+    return exit_status(report, report.conflicts + prompts_read)
 
 
-@click.command("claude")
+@click.command("claude", cls=Command)
 @click.option("--dir", "folder", type=FILE, help="[default: ~/.claude/projects]")
 @store_options
-@invoked
 def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> int:
     """Copy Claude Code's auto-memory. For its sessions, use `lorelog claude import`.
 
@@ -89,16 +87,14 @@ def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> int:
     run, report = start(cli, claude_memory.SOURCE, **chosen)
     run.take(claude_memory.entries(folder or claude_home(os.environ) / "projects", report))
     cli.emit(report, print_report)
-    if not cli.as_json:
-        note("For Claude Code's past sessions, run `lorelog claude import`.")
+    note("For Claude Code's past sessions, run `lorelog claude import`.")
     return exit_status(report, report.conflicts)
 
 
-@click.command("codex")
+@click.command("codex", cls=Command)
 @click.option("--dir", "folder", type=FILE, help="[default: ~/.codex]")
 @click.option("--project-dir", metavar="DIR", help="For memories that name no directory.")
 @store_options
-@invoked
 def import_codex(
     cli: Invocation, folder: Path | None, project_dir: str | None, **chosen: Any
 ) -> int:
@@ -112,36 +108,26 @@ def import_codex(
     named = {"CODEX_HOME": str(folder), "CODEX_SQLITE_HOME": ""} if folder else {}
     run.take(codex_memory.CodexMemories(cli.store, {**os.environ, **named}, report).entries())
     cli.emit(report, print_report)
-    if not cli.as_json:
-        note("For Codex's past sessions, run `lorelog codex import`.")
+    note("For Codex's past sessions, run `lorelog codex import`.")
     return exit_status(report, report.conflicts)
 
 
-@click.command("list")
-@invoked
+@click.command("list", cls=Command)
 def list_imports(cli: Invocation) -> None:
     """List the imports that `import undo` can take back.
 
     Example: lorelog import list
     """
     found = undo_import.history(cli.store)
-    rows = [
-        (
-            run.id,
-            times.shown(run.time, clock=True),
-            run.memories,
-            run.prompts,
-            f"{run.source}, undone" if run.undone else run.source,
-        )
-        for run in found
-    ]
-    headings = ("ID", "When", "Memories", "Prompts", "Source")
-    cli.emit(
-        {"imports": found}, lambda _: table(headings, rows) if rows else note("No imports yet.")
-    )
+    rows = []
+    for run in found:
+        source = f"{run.source}, undone" if run.undone else run.source
+        rows.append((run.id, times.shown(run.time, clock=True), run.memories, run.prompts, source))
+    table(("ID", "When", "Memories", "Prompts", "Source"), rows, "No imports yet.")
+    cli.emit({"imports": found})
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("name", metavar="[ID|SOURCE]", required=False)
 @confirming
 def undo(cli: Invocation, name: str | None) -> None:
@@ -156,14 +142,11 @@ def undo(cli: Invocation, name: str | None) -> None:
     source = plan.imports[0].source
     cli.confirm(f"This destroys lorelog's copy of {amount} from {source}.", "Undo the import?")
     undo_import.undo(cli.store, plan).require_complete()
-
-    def render(_: object) -> None:
-        say(f"Removed {amount}.")
-        if plan.kept:
-            note(f"Kept {plan.kept:,} that you have published or shared since.")
-
+    say(f"Removed {amount}.")
+    if plan.kept:
+        note(f"Kept {plan.kept:,} that you have published or shared since.")
     ids = [run.id for run in plan.imports]
-    cli.emit({"undone": ids, "memories": memories, "prompts": prompts, "kept": plan.kept}, render)
+    cli.emit({"undone": ids, "memories": memories, "prompts": prompts, "kept": plan.kept})
 
 
 COMMANDS = [import_claude_mem, import_claude, import_codex, list_imports, undo]
@@ -188,10 +171,8 @@ def start(
         limit=limit,
         projects=(*projects, *(scope.context(cli, folder).project.id for folder in folders)),
     )
-    matcher, report = (
-        ProjectMatcher(cli.store, source, parse_mapping(maps), workspace),
-        ImportReport(),
-    )
+    matcher = ProjectMatcher(cli.store, source, parse_mapping(maps), workspace)
+    report = ImportReport()
     return ImportRun(cli.store, source, matcher, options, report), report
 
 
@@ -213,21 +194,26 @@ def offer_own_memories(cli: Invocation, agents: Sequence[str], since: str | None
             question = f"{AGENTS[agent]} keeps {found} of its own. Import, for all your agents?"
             if count and (cli.yes or click.confirm(question, True, err=True)):
                 copied[agent] = take(agent, dry_run=False)
-                note(f"Imported {found} from {AGENTS[agent]}. `lorelog import undo` undoes that.")
+                announce(
+                    f"Imported {found} from {AGENTS[agent]}. `lorelog import undo` undoes that."
+                )
         except LorelogError as error:
             if error.code != "not_found":
-                note(f"{AGENTS[agent]}'s own memories were not imported. {error.message}")
+                announce(f"{AGENTS[agent]}'s own memories were not imported. {error.message}")
     return copied
+
+
+def print_counts(verb: str, tally: Tally, conflicts: int) -> None:
+    say(
+        f"{verb} {counted(tally.inserted, 'memory')}: {tally.existing:,} known, "
+        f"{tally.skipped:,} skipped, {conflicts:,} known with other text and left as stored."
+    )
+    print_skips(tally)
 
 
 def print_report(report: ImportReport) -> None:
     verb, prompts = "Would import" if report.dry_run else "Imported", report.prompts
-    say(
-        f"{verb} {counted(report.inserted, 'memory')}: {report.existing:,} known, "
-        f"{report.skipped:,} skipped, "
-        f"{report.conflicts:,} known with other text and left as stored."
-    )
-    print_skips(report)
+    print_counts(verb, report, report.conflicts)
     if prompts.inserted or prompts.existing or prompts.skipped or prompts.live:
         say(
             f"{verb} {counted(prompts.inserted, 'prompt')}: {prompts.existing:,} known, "

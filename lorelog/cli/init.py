@@ -18,8 +18,8 @@ from lorelog.capture.transcript_discovery import ProjectHistory
 from lorelog.cli import learning, scope
 from lorelog.cli.capture import run_import
 from lorelog.cli.importers import offer_own_memories
-from lorelog.cli.invocation import Invocation, confirming
-from lorelog.cli.output import note, print_intake, say, table
+from lorelog.cli.invocation import Command, Invocation, confirming, flag
+from lorelog.cli.output import announce, print_intake, say, table
 from lorelog.client import control
 from lorelog.config.settings import LOCAL_MODEL
 from lorelog.health.agents import is_found
@@ -43,14 +43,14 @@ _DOWNLOAD = (
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--agent", "agents", multiple=True, type=click.Choice(list(AGENTS)), help="Only this agent."
 )
 @click.option(
     "--exclude", multiple=True, metavar="PATTERN", help="Never read projects at this path."
 )
-@click.option("--no-import", is_flag=True, help="Leave past sessions alone.")
+@flag("--no-import", help="Leave past sessions alone.")
 @click.option("--since", metavar="WHEN", help="Import only sessions since: a date, or 90d.")
 @click.option(
     "--learn-with",
@@ -58,8 +58,8 @@ _DOWNLOAD = (
     help="Who keeps the notes: your own agent's model, or the built-in rules.",
 )
 @learning.budget_option
-@click.option("--no-trust-tools", is_flag=True, help="Have agents ask before using memory tools.")
-@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@flag("--no-trust-tools", help="Have agents ask before using memory tools.")
+@flag("--dry-run", help="Only show what would change.")
 @confirming
 def init(
     cli: Invocation,
@@ -158,10 +158,10 @@ def _describe(agents: Sequence[str], plans: dict[str, InstallPlan]) -> str:
 
 def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[ProjectHistory]:
     """Ask which projects to switch off, and return the others."""
-    note("\nYour agents have worked in these projects:")
+    announce("\nYour agents have worked in these projects:")
     for number, project in enumerate(found, 1):
         place = project.project_context.checkout.main if project.project_context.checkout else ""
-        note(f"{number:>4}  {place}  ({counted(len(project.transcripts), 'transcript')})")
+        announce(f"{number:>4}  {place}  ({counted(len(project.transcripts), 'transcript')})")
     unwanted = _ask_for_numbers("Leave any out, now and from now on?", len(found))
     for number in unwanted:
         rule_changes.set_project_mode(cli.store, found[number].project_context, "off")
@@ -170,7 +170,7 @@ def _leave_some_out(cli: Invocation, found: list[ProjectHistory]) -> list[Projec
         checkout = project.project_context.checkout
         context = context_at(cli.store.index, cli.settings, checkout.root) if checkout else None
         if checkout and context and (why := context.denial(gate.RECORD)):
-            note(f"{checkout.main} is left out too, since {cause_of(context)}. {why.hint}")
+            announce(f"{checkout.main} is left out too, since {cause_of(context)}. {why.hint}")
         else:
             kept.append(project)
     return kept

@@ -3,14 +3,14 @@
 import os
 import sys
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ledger.errors import LorelogError
-from lorelog.cli.output import note, print_json, say
+from lorelog.cli.output import announce, print_json, say
 from lorelog.config.paths import Paths
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Invocation:
 
         control.await_capture(self.paths)
         if self.settings.tracing.enabled:
-            self._context.call_on_close(tracing.start(self.settings.tracing, note))
+            self._context.call_on_close(tracing.start(self.settings.tracing, announce))
         return self._context.with_resource(Store(self.paths, self.settings))
 
     @cached_property
@@ -76,19 +76,19 @@ class Invocation:
     def colour(self) -> bool:
         return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
-    def emit(self, result: T, render: str | Callable[[T], object]) -> None:
+    def emit(self, result: T, render: str | Callable[[T], object] | None = None) -> None:
         """Print the result as JSON under `--json`. Otherwise print `render`, or call it."""
         if self.as_json:
             print_json(result)
         elif isinstance(render, str):
             say(render)
-        else:
+        elif render:
             render(result)
 
     def confirm(self, plan: str, question: str, *, default: bool = False) -> None:
         """Show the plan on stderr, and return only if the user agrees to it."""
         if plan and not (self.yes and self.as_json):
-            note(plan)
+            announce(plan)
         if self.yes:
             return
         if not self.can_ask:
@@ -101,50 +101,60 @@ class Invocation:
             raise LorelogError("declined", "Nothing was changed.")
 
 
-def path_options(*, hidden: bool) -> Callable[[Function], Function]:
-    """Add `--config` and `--data-dir`, which may stand before or after a command's name."""
+def flag(*names: str, help: str) -> Callable[[Function], Function]:
+    return click.option(*names, is_flag=True, help=help)
+
+
+def confirming(function: Function) -> Function:
+    """List `--yes` in the help of a command that asks before it acts."""
+    return flag("--yes", "-y", help="Do not ask.")(function)
+
+
+def path_options(*, hidden: bool) -> list[click.Parameter]:
+    """Make `--config` and `--data-dir`, which may stand before or after a command's name."""
 
     def keep(context: click.Context, option: click.Parameter, value: Path | None) -> None:
         if value is not None:
             context.meta[str(option.name)] = value
 
-    def decorate(function: Function) -> Function:
-        for name, text in (
-            ("--data-dir", "Another data directory."),
-            ("--config", "Another settings file."),
-        ):
-            option = click.option(
-                name, type=FILE, callback=keep, expose_value=False, hidden=hidden, help=text
-            )
-            function = option(function)
-        return function
-
-    return decorate
+    helps = {"--config": "Another settings file.", "--data-dir": "Another data directory."}
+    return [
+        click.Option([name], type=FILE, callback=keep, expose_value=False, hidden=hidden, help=text)
+        for name, text in helps.items()
+    ]
 
 
-def with_invocation(function: Callback) -> Callback:
-    """Pass a command its `Invocation` as first argument. The command may return an exit status.
+class Command(click.Command):
+    """A command that takes the common options, and whose help shows each default that is not empty.
 
-    A parameter whose type is a named tuple receives the options that the tuple's fields name.
+    Its function gets an `Invocation` as first argument, and may return an exit status. A parameter
+    whose type is a named tuple receives the options that the tuple's fields name.
     """
 
-    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-    @path_options(hidden=True)
-    @wraps(function)
-    def command(as_json: bool, yes: bool, **arguments: object) -> int | None:
-        for name, annotation in function.__annotations__.items():
-            if options := getattr(annotation, "_fields", None):
-                arguments[name] = annotation(*map(arguments.pop, options))
-        return function(Invocation(click.get_current_context(), as_json, yes), **arguments)
-
-    return command
-
-
-def invoked(function: Callback) -> Callback:
-    """Set up a command that needs no confirmation. A script may still give it `--yes`."""
-    return click.option("--yes", "-y", is_flag=True, hidden=True)(with_invocation(function))
+    def __init__(self, name: str, callback: Callback, **settings: Any) -> None:
+        super().__init__(name, callback=partial(_call, callback), **settings)
+        for option in self.params:
+            if isinstance(option, click.Option) and option.show_default is None:
+                option.show_default = isinstance(option.default, int | str) and bool(option.default)
+        if all(option.name != "yes" for option in self.params):  # A script may always give it.
+            self.params.append(click.Option(["--yes", "-y"], is_flag=True, hidden=True))
+        as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object.")
+        self.params += [as_json, *path_options(hidden=True)]
 
 
-def confirming(function: Callback) -> Callback:
-    """Set up a command that asks before it acts, and so lists `--yes` in its help."""
-    return click.option("--yes", "-y", is_flag=True, help="Do not ask.")(with_invocation(function))
+class Group(click.Group):
+    command_class = Command
+
+
+class RunnableGroup(Command, Group):
+    """A group that is a command too. Its function runs only if no subcommand is named."""
+
+
+def _call(function: Callback, /, as_json: bool, yes: bool, **arguments: object) -> int | None:
+    context = click.get_current_context()
+    if context.invoked_subcommand:
+        return None
+    for name, annotation in function.__annotations__.items():
+        if options := getattr(annotation, "_fields", None):
+            arguments[name] = annotation(*map(arguments.pop, options))
+    return function(Invocation(context, as_json, yes), **arguments)

@@ -13,8 +13,8 @@ from identity.codes import Code, Kind, decode_code
 from identity.passphrase import require_strong
 from ledger.errors import LorelogError
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation
-from lorelog.cli.output import fields, note, open_bar, say
+from lorelog.cli.invocation import FILE, Invocation, flag
+from lorelog.cli.output import announce, fields, note, open_bar, say
 from lorelog.client import control
 from lorelog.config.loading import load
 from lorelog.recall.pools import label_of
@@ -36,7 +36,6 @@ device_options = scope.OptionGroup(
         "--key-store",
         type=KEY_STORE,
         default="system",
-        show_default=True,
         help="The system's keyring, or a file under a passphrase.",
     ),
 )
@@ -46,12 +45,8 @@ kit_passphrase_option = click.option(
 certificate_option = click.option(
     "--certificate", type=FILE, help="Trust this self-made certificate, and no other."
 )
-protect_option = click.option(
-    "--protect-kit", is_flag=True, help="Ask for a passphrase for the kit."
-)
-offline_option = click.option(
-    "--offline", is_flag=True, help="Do not sync now. The next sync takes it to the relay."
-)
+protect_option = flag("--protect-kit", help="Ask for a passphrase for the kit.")
+offline_option = flag("--offline", help="Do not sync now. The next sync takes it to the relay.")
 code_options = scope.OptionGroup(
     click.option(
         "--code-file", type=FILE, help="The code; - for standard input. [default: ask for it]"
@@ -59,7 +54,7 @@ code_options = scope.OptionGroup(
     click.option(
         "--relay", metavar="URL", help="If this device reaches the relay at another address."
     ),
-    click.option("--no-wait", is_flag=True, help="Do not wait for the key. A later sync gets it."),
+    flag("--no-wait", help="Do not wait for the key. A later sync gets it."),
 )
 
 
@@ -67,14 +62,10 @@ def invite_options(minutes: int) -> scope.OptionGroup:
     return scope.OptionGroup(
         click.option("--out", type=FILE, help="The code's file. [default: a new one in your home]"),
         click.option(
-            "--minutes",
-            type=click.IntRange(1, 10_080),
-            default=minutes,
-            show_default=True,
-            help="How long it works.",
+            "--minutes", type=click.IntRange(1, 10_080), default=minutes, help="How long it works."
         ),
-        click.option("--no-wait", is_flag=True, help="Return at once. A later sync sends the key."),
-        click.option("--revoke", is_flag=True, help="Instead, cancel every code that is unused."),
+        flag("--no-wait", help="Return at once. A later sync sends the key."),
+        flag("--revoke", help="Instead, cancel every code that is unused."),
     )
 
 
@@ -116,9 +107,8 @@ def code_from(cli: Invocation, file: Path | None, kind: Kind) -> Code:
 
 def new_device(name: str | None, key_store: str) -> NewDevice:
     chosen = create_identity.default_name() if name is None else name
-    return NewDevice(
-        identity_file.checked_name(chosen), "file" if key_store == "file" else "system"
-    )
+    checked = identity_file.checked_name(chosen)
+    return NewDevice(checked, "file" if key_store == "file" else "system")
 
 
 def pin_in(certificate: Path | None) -> bytes | None:
@@ -155,7 +145,7 @@ def new_kit_passphrase(file: Path | None, protect: bool) -> str | None:
         return passphrase
     if not protect:
         return None
-    note("Choose a passphrase for the recovery kit.")
+    announce("Choose a passphrase for the recovery kit.")
     return passphrases.ask(new=True)
 
 
@@ -168,13 +158,15 @@ def open_kit(cli: Invocation, kit: Path, file: Path | None) -> Code:
         if not cli.can_ask:
             message = "The kit is under a passphrase, and there is no terminal to ask on."
             raise LorelogError("passphrase_required", message, "Add --kit-passphrase-file FILE.")
-        note("The recovery kit is under a passphrase.")
+        announce("The recovery kit is under a passphrase.")
         return passphrases.ask(new=False)
 
     return code_files.open_kit(kit, passphrase)
 
 
-def note_pending(changes: Sequence[str]) -> None:
+def note_unfinished(unused_codes: int, changes: Sequence[str]) -> None:
+    if unused_codes:
+        note(f"{counted(unused_codes, 'code')} unused; see `invite --revoke`.")
     if changes:
         note(f"Pending until a sync gets through: {', '.join(changes)}.")
 

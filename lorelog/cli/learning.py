@@ -12,7 +12,7 @@ from lorelog.agents.registry import AGENTS
 from lorelog.app import agent_models
 from lorelog.app.agent_models import AgentModels
 from lorelog.cli.invocation import Invocation
-from lorelog.cli.output import note, open_bar
+from lorelog.cli.output import announce, note, open_bar
 from lorelog.client import agent_variables, control
 from lorelog.config import file_editing
 from lorelog.config.providers import OWN_PROGRAMS, Provider
@@ -43,22 +43,18 @@ _LATER = (
 )
 
 
-class Tokens(click.ParamType):  # type: ignore[type-arg]
-    name = "tokens"
-
-    def convert(
-        self, value: object, param: click.Parameter | None, ctx: click.Context | None
-    ) -> int:
-        text = str(value).strip().lower().replace(",", "").replace("_", "")
-        unit = {"k": 1_000, "m": 1_000_000}.get(text[-1:], 1)
-        number = (text[:-1] if unit > 1 else text).strip()
-        if not (number.replace(".", "", unit > 1).isdecimal() and len(number) < 16):
-            self.fail(f"`{value}` is not a number of tokens, such as 500000, 500k or 2m.")
+def tokens(typed: str) -> int:
+    """Parse `--budget`. The help shows this function's name as the option's value."""
+    text = typed.strip().lower().replace(",", "").replace("_", "")
+    unit = {"k": 1_000, "m": 1_000_000}.get(text[-1:], 1)
+    number = (text[:-1] if unit > 1 else text).strip()
+    if number.replace(".", "", unit > 1).isdecimal() and len(number) < 16:
         return int(float(number) * unit)
+    raise click.BadParameter(f"`{typed}` is not a number of tokens, such as 500000, 500k or 2m.")
 
 
 budget_option = click.option(
-    "--budget", type=Tokens(), help="Read only the latest sessions that fit, such as 500k."
+    "--budget", type=tokens, help="Read only the latest sessions that fit, such as 500k."
 )
 
 
@@ -117,7 +113,7 @@ def choose(
         cli.store, provider, unread, USUAL_BUDGET if budget is None else budget
     )
     if not (answer and cli.as_json):
-        note(f"\n{_describe(provider, models, amount)}\n")
+        announce(f"\n{_describe(provider, models, amount)}\n")
     if answer is None and not click.confirm("Learn with your agent? (recommended)", True, err=True):
         return Learning(provider=present.kind, remark=later)
     if provider.agents != present.agents:
@@ -159,7 +155,7 @@ def read_while_watched(cli: Invocation) -> None:
     """Run the queued model jobs now, at a terminal. Elsewhere, or on Ctrl-C, the service does."""
     if cli.as_json or not (cli.can_ask and sys.stderr.isatty()):
         return
-    note("Reading, oldest first. Ctrl-C leaves the rest to the background, and loses nothing.")
+    announce("Reading, oldest first. Ctrl-C leaves the rest to the background, and loses nothing.")
     from lorelog.extract import dispatch
 
     try:

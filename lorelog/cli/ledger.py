@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
@@ -13,7 +14,7 @@ from ledger.event import DEVICE, PERSONAL, Event
 from ledger.kinds import BODIES
 from lorelog.app import ledger_backups
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Command, Group, Invocation, confirming, flag
 from lorelog.cli.output import fields, note, say, table
 from lorelog.client import control
 from lorelog.knowledge import bases, indexing
@@ -22,17 +23,7 @@ from lorelog.text import times
 from lorelog.text.amounts import counted
 
 
-class EventView(msgspec.Struct, frozen=True):
-    position: int
-    id: str
-    kind: str
-    time: str
-    scope: str
-    author: str
-    erased: bool
-
-
-@click.group()
+@click.group(cls=Group)
 def ledger() -> None:
     """Check, read, back up and restore the ledger.
 
@@ -42,7 +33,6 @@ def ledger() -> None:
 
 @ledger.command()
 @click.option("--file", type=FILE, help="Check a backup instead.")
-@invoked
 def verify(cli: Invocation, file: Path | None) -> int:
     """Check every hash, link and signature. Exits 1 on damage.
 
@@ -58,23 +48,20 @@ def verify(cli: Invocation, file: Path | None) -> int:
         problem = verification.LedgerProblem(0, error.message)
         verdict = verification.Verification(False, 0, 0, [problem])
 
-    def render(_: object) -> None:
-        for problem in verdict.problems:
-            place = f"Position {problem.position}: " if problem.position else ""
-            say(place + problem.problem)
-        if verdict.ok:
-            say(f"Intact: {counted(verdict.events, 'event')}, {verdict.erased:,} erased.")
-        else:
-            note("The ledger is damaged. `lorelog ledger restore FILE` brings back a backup.")
-
-    cli.emit(verdict, render)
+    for problem in verdict.problems:
+        place = f"Position {problem.position}: " if problem.position else ""
+        say(place + problem.problem)
+    if verdict.ok:
+        say(f"Intact: {counted(verdict.events, 'event')}, {verdict.erased:,} erased.")
+    else:
+        note("The ledger is damaged. `lorelog ledger restore FILE` brings back a backup.")
+    cli.emit(verdict)
     return 0 if verdict.ok else 1
 
 
 @ledger.command()
-@click.option("--limit", type=scope.LIMIT, default=20, show_default=True)
+@click.option("--limit", type=scope.LIMIT, default=20)
 @click.option("--kind", default="", help="Only kinds that start with this, such as `memory`.")
-@invoked
 def log(cli: Invocation, limit: int, kind: str) -> None:
     """List the latest events, newest first.
 
@@ -83,36 +70,31 @@ def log(cli: Invocation, limit: int, kind: str) -> None:
     events = [_view(event) for event in cli.store.ledger.latest(limit, kind)]
     rows = []
     for event in events:
-        when = times.shown(event.time, clock=True)
-        label = f"{event.kind} (erased)" if event.erased else event.kind
-        rows.append((event.position, event.id[:16], when, event.scope, label))
+        when = times.shown(event["time"], clock=True)
+        label = event["kind"] + (" (erased)" if event["erased"] else "")
+        rows.append((event["position"], event["id"][:16], when, event["scope"], label))
     cli.emit({"events": events}, lambda _: table(("Position", "ID", "Time", "Scope", "Kind"), rows))
 
 
 @ledger.command()
 @click.argument("id")
-@invoked
 def show(cli: Invocation, id: str) -> None:
     """Show one event: by its ID, its position, or the ID of the memory that it saved.
 
     Example: lorelog ledger show 42
     """
     event = find_event(cli, id.strip().lower())
-    view = msgspec.structs.asdict(_view(event))
+    view = _view(event)
     body = _readable(msgspec.to_builtins(event.body, builtin_types=[bytes]))
-
-    def render(_: object) -> None:
-        fields(*[(name.capitalize(), value) for name, value in view.items()])
-        say(msgspec.json.format(msgspec.json.encode(body).decode()) if body is not None else "")
-
-    cli.emit(view | {"body": body}, render)
+    fields(*[(name.capitalize(), value) for name, value in view.items()])
+    say(msgspec.json.format(msgspec.json.encode(body).decode()) if body is not None else "")
+    cli.emit(view | {"body": body})
 
 
 @ledger.command()
 @click.argument("file", type=FILE, required=False)
 @click.option("--out", type=FILE, help="The same as FILE.")
-@click.option("--force", is_flag=True, help="Replace the file if it exists.")
-@invoked
+@flag("--force", help="Replace the file if it exists.")
 def backup(cli: Invocation, file: Path | None, out: Path | None, force: bool) -> None:
     """Copy the ledger to one file. Agents may go on working meanwhile.
 
@@ -150,38 +132,35 @@ def restore(cli: Invocation, file: Path, old_home: Path | None) -> None:
     control.stop(cli.paths)
     result, rehomed, astray, lacks_keys = ledger_backups.restore(cli.paths, backup)
 
-    def render(_: object) -> None:
-        say(f"Restored. The ledger has {counted(result.events, 'event')}.")
-        if result.kept:
-            say(f"The one that it replaced is {result.kept}.")
-        if result.erased_again:
-            say(f"{counted(result.erased_again, 'event')} erased since the backup stayed erased.")
-        if not result.carried_over:
-            note("That one is unreadable: repeat any erasure, pause or rule made since the backup.")
-        if rehomed:
-            say(
-                f"Applied to this home: {counted(rehomed.rules, 'rule')} for paths, "
-                f"{counted(rehomed.folders, 'project folder')} and "
-                f"{counted(rehomed.bases, 'knowledge base')}."
-            )
-        if astray:
-            note(
-                f"These rules name folders that are not here: {', '.join(astray)}. If they were in "
-                "another home directory, restore again with --old-home before your agents run."
-            )
-        if lacks_keys:
-            note(
-                "A backup holds no keys. To sync and share again, run `lorelog device join` "
-                "or `lorelog identity recover`."
-            )
-
+    say(f"Restored. The ledger has {counted(result.events, 'event')}.")
+    if result.kept:
+        say(f"The one that it replaced is {result.kept}.")
+    if result.erased_again:
+        say(f"{counted(result.erased_again, 'event')} erased since the backup stayed erased.")
+    if not result.carried_over:
+        note("That one is unreadable: repeat any erasure, pause or rule made since the backup.")
+    if rehomed:
+        say(
+            f"Applied to this home: {counted(rehomed.rules, 'rule')} for paths, "
+            f"{counted(rehomed.folders, 'project folder')} and "
+            f"{counted(rehomed.bases, 'knowledge base')}."
+        )
+    if astray:
+        note(
+            f"These rules name folders that are not here: {', '.join(astray)}. If they were in "
+            "another home directory, restore again with --old-home before your agents run."
+        )
+    if lacks_keys:
+        note(
+            "A backup holds no keys. To sync and share again, run `lorelog device join` "
+            "or `lorelog identity recover`."
+        )
     more = {"rehomed": rehomed, "rules_astray": astray, "lost": backup.losses}
-    cli.emit(msgspec.structs.asdict(result) | more, render)
+    cli.emit(msgspec.structs.asdict(result) | more)
 
 
-@click.command()
-@click.option("--vectors", is_flag=True, help="Drop the vectors too, which take long to make.")
-@invoked
+@click.command(cls=Command)
+@flag("--vectors", help="Drop the vectors too, which take long to make.")
 def rebuild(cli: Invocation, vectors: bool) -> None:
     """Drop the projections and replay them from the ledger.
 
@@ -213,17 +192,17 @@ def find_event(cli: Invocation, id: str) -> Event:
     return found[0]
 
 
-def _view(event: Event) -> EventView:
+def _view(event: Event) -> dict[str, Any]:
     header = event.header
-    return EventView(
-        position=event.position,
-        id=event.id.hex(),
-        kind=header.kind,
-        time=times.iso(header.at),
-        scope={DEVICE: "device", PERSONAL: "personal"}.get(header.scope, header.scope.hex()),
-        author=header.author.hex(),
-        erased=event.body is None and header.kind in BODIES,
-    )
+    return {
+        "position": event.position,
+        "id": event.id.hex(),
+        "kind": header.kind,
+        "time": times.iso(header.at),
+        "scope": {DEVICE: "device", PERSONAL: "personal"}.get(header.scope, header.scope.hex()),
+        "author": header.author.hex(),
+        "erased": event.body is None and header.kind in BODIES,
+    }
 
 
 def _readable(value: object) -> object:

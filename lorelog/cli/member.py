@@ -9,9 +9,9 @@ from identity.codes import decode_token
 from identity.entries import Role
 from ledger.errors import LorelogError
 from lorelog.cli import keys, teams
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation, confirming
 from lorelog.cli.member_join import join
-from lorelog.cli.output import note, say, table
+from lorelog.cli.output import announce, note, say, table
 from lorelog.sync import change_wording, code_files, invites, members
 from lorelog.sync.change_wording import with_article
 from lorelog.sync.members import MemberView
@@ -21,7 +21,7 @@ from lorelog.text.amounts import counted
 ROLE = click.Choice(get_args(Role), case_sensitive=False)
 
 
-@click.group(commands=[join])
+@click.group(cls=Group, commands=[join])
 def member() -> None:
     """Join a team's pool, invite people to it, and remove them.
 
@@ -31,11 +31,10 @@ def member() -> None:
 
 @member.command()
 @teams.pool_option
-@click.option("--role", type=ROLE, default="writer", show_default=True)
+@click.option("--role", type=ROLE, default="writer")
 @click.option("--name", help="What to call them, unless they say. A reader cannot.")
 @click.option("--token-file", type=FILE, help="Add an enrolment token, for their own devices.")
 @keys.invite_options(minutes=1440)
-@invoked
 def invite(
     cli: Invocation,
     pool: str | None,
@@ -62,13 +61,13 @@ def invite(
         key, code = members.invite(team, options.minutes, role, name, token)
         code_files.create(out, f"{code}\n")
         since = team.replica.roster.seq
-        note(
+        announce(
             f"Give {out} to them, privately. It works once, for {options.lifetime}.\n"
             f"They run: lorelog member join --code-file {out.name}\n"
             f"It should show the pool {team.pool.hex()[:12]}."
         )
         waiting = "Waiting for them. If you stop this, any member's next sync lets them in…"
-        note(keys.background_advice(cli) if options.no_wait else waiting)
+        announce(keys.background_advice(cli) if options.no_wait else waiting)
         guest = None if options.no_wait else members.await_guest(team, key, since)
     joined = guest and f"{guest.name} ({guest.id[:12]}) has joined, as {with_article(guest.role)}."
     result = {"file": out, "pool": team.pool.hex(), "role": role, "joined": guest}
@@ -77,7 +76,6 @@ def invite(
 
 @member.command("list")
 @teams.pool_option
-@invoked
 def list_members(cli: Invocation, pool: str | None) -> None:
     """List a pool's members, as of the last sync. People choose their own names.
 
@@ -92,15 +90,11 @@ def list_members(cli: Invocation, pool: str | None) -> None:
             return "token"
         return "you" if member.you else "" if member.keyed else "waiting for the key"
 
-    def render(_: object) -> None:
-        rows = [(m.id[:12], m.name, m.role, m.devices, remark(m)) for m in found]
-        table(("ID", "Name", "Role", "Devices", ""), rows)
-        if unused:
-            note(f"{counted(unused, 'code')} unused; see `invite --revoke`.")
-        keys.note_pending(pending)
-
+    rows = [(m.id[:12], m.name, m.role, m.devices, remark(m)) for m in found]
+    table(("ID", "Name", "Role", "Devices", ""), rows)
+    keys.note_unfinished(unused, pending)
     result = {"pool": team.membership.pool.hex(), "members": found, "open_invites": unused}
-    cli.emit(result | {"pending": pending}, render)
+    cli.emit(result | {"pending": pending})
 
 
 @member.command()
@@ -146,15 +140,13 @@ def remove(cli: Invocation, name: str, pool: str | None) -> None:
         cli.confirm(plan, "Remove them?")
         members.remove(team, bytes.fromhex(target.id))
 
-    def render(_: object) -> None:
-        rotated = "The pool has a new key."
-        if team.replica.roster.stale:
-            rotated = "The next member to sync gives the pool a new key."
-        say(f"Removed {_name_and_id(target)}. {rotated}")
-        if unused := len(team.replica.roster.invites):
-            note(f"{counted(unused, 'code')} unused. If they may hold one, run `invite --revoke`.")
-
-    cli.emit({"removed": target.id}, render)
+    rotated = "The pool has a new key."
+    if team.replica.roster.stale:
+        rotated = "The next member to sync gives the pool a new key."
+    say(f"Removed {_name_and_id(target)}. {rotated}")
+    if unused := len(team.replica.roster.invites):
+        note(f"{counted(unused, 'code')} unused. If they may hold one, run `invite --revoke`.")
+    cli.emit({"removed": target.id})
 
 
 def _find(team: TeamLink, name: str, action: str) -> MemberView:

@@ -8,21 +8,15 @@ from msgspec.structs import asdict
 
 from ledger.kinds import Mode, Subject
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation, flag
 from lorelog.cli.output import fields, note, say, table
 from lorelog.config.providers import MODEL_KINDS
 from lorelog.git.checkout import shared_folders
 from lorelog.memory import project_merge
 from lorelog.policy import rule_changes
 from lorelog.policy.project_context import ProjectContext
-from lorelog.recall.projects import (
-    ProjectView,
-    aliases_of,
-    cause_of,
-    every_project,
-    former_project_hint,
-    view_of,
-)
+from lorelog.recall import projects as project_views
+from lorelog.recall.projects import ProjectView, cause_of
 from projections import projects
 from projections.projects import Project
 
@@ -32,7 +26,7 @@ _COVERS_NOTHING = {
 }
 
 
-@click.group()
+@click.group(cls=Group)
 def project() -> None:
     """See projects, join them, and keep some out.
 
@@ -43,38 +37,45 @@ def project() -> None:
 @project.command()
 @click.argument("name", metavar="[PROJECT]", required=False)
 @scope.project_option
-@invoked
 def show(cli: Invocation, name: str | None, project: str | None) -> None:
     """Show this directory's project, or another.
 
     Example: lorelog project show ~/code/shop
     """
     context = scope.context(cli, name or project)
-    view, aliases = view_of(cli.store, context), aliases_of(cli.store, context.project)
-    hint = former_project_hint(cli.store.index, context)
-    cli.emit(asdict(view) | {"aliases": aliases}, lambda _: _print_project(view, hint))
+    view = project_views.view_of(cli.store, context)
+    aliases = project_views.aliases_of(cli.store, context.project)
+    fields(
+        ("Name", view.name),
+        ("ID", view.id),
+        ("Mode", _mode_of(view) + (view.cause and f", since {view.cause}")),
+        ("Provider", view.provider + (view.objection and f", since {view.objection}")),
+        ("Forbids", ", ".join(view.forbidden)),
+        ("Memories", view.memories),
+        ("Sessions", view.sessions),
+        *(("Remote", remote) for remote in view.remotes),
+        *(("Folder", path) for path in view.paths),
+        *(("Related to", id) for id in view.related),
+    )
+    if hint := project_views.former_project_hint(cli.store.index, context):
+        note(hint)
+    cli.emit(asdict(view) | {"aliases": aliases})
 
 
 @project.command("list")
-@invoked
 def list_projects(cli: Invocation) -> None:
     """List the projects, and the rules for paths and remotes.
 
     Example: lorelog project list
     """
-    found = every_project(cli.store)
+    found = project_views.every_project(cli.store)
     rules = [rule for rule in projects.rules(cli.store.index) if rule.subject != "project"]
 
-    def render(_: object) -> None:
-        rows = [(p.id, p.name, _mode_of(p), p.memories, p.sessions, p.place) for p in found]
-        if rows:
-            table(("ID", "Name", "Mode", "Memories", "Sessions", "Where"), rows)
-        else:
-            note("No projects yet.")
-        for rule in rules:
-            say(f"Rule: {rule.subject} {rule.pattern} is {rule.mode}")
-
-    cli.emit({"projects": found, "rules": rules}, render)
+    rows = [(p.id, p.name, _mode_of(p), p.memories, p.sessions, p.place) for p in found]
+    table(("ID", "Name", "Mode", "Memories", "Sessions", "Where"), rows, "No projects yet.")
+    for rule in rules:
+        say(f"Rule: {rule.subject} {rule.pattern} is {rule.mode}")
+    cli.emit({"projects": found, "rules": rules})
 
 
 @project.command("set")
@@ -82,7 +83,6 @@ def list_projects(cli: Invocation) -> None:
 @scope.project_option
 @click.option("--path", metavar="PATTERN", help="Folders, and all below them: '~/clients/*'.")
 @click.option("--remote", metavar="PATTERN", help="Remotes: 'git.example.com/acme/*'.")
-@invoked
 def set_mode(
     cli: Invocation, mode: str, project: str | None, path: str | None, remote: str | None
 ) -> None:
@@ -119,20 +119,17 @@ def set_mode(
     if changed := [each for each in before if after.get(each, before[each]) != before[each]]:
         remark = f"{remark} That changes the mode of {_names_of(changed)}.".strip()
 
-    def render(_: object) -> None:
-        say(f"The {subject} {name} " + (f"is now {mode}." if chosen else "has no rule now."))
-        if remark:
-            note(remark)
-        if chosen == "off":
-            note("What was recorded before stays. `lorelog erase --project` destroys it.")
-
-    cli.emit({"subject": subject, "pattern": pattern, "mode": chosen, "note": remark}, render)
+    say(f"The {subject} {name} " + (f"is now {mode}." if chosen else "has no rule now."))
+    if remark:
+        note(remark)
+    if chosen == "off":
+        note("What was recorded before stays. `lorelog erase --project` destroys it.")
+    cli.emit({"subject": subject, "pattern": pattern, "mode": chosen, "note": remark})
 
 
 @project.command()
 @click.argument("name", metavar="PROJECT")
 @click.argument("url")
-@invoked
 def alias(cli: Invocation, name: str, url: str) -> None:
     """Make another remote name the same project, as after a rename or for a fork.
 
@@ -147,7 +144,6 @@ def alias(cli: Invocation, name: str, url: str) -> None:
 @project.command()
 @click.argument("name", metavar="PROJECT")
 @click.argument("directory", type=FILE)
-@invoked
 def link(cli: Invocation, name: str, directory: Path) -> None:
     """Make a folder part of a project from now on, whatever its remote.
 
@@ -161,9 +157,8 @@ def link(cli: Invocation, name: str, directory: Path) -> None:
 
 @project.command()
 @click.argument("names", metavar="[PROJECT] OTHER", nargs=-1, required=True)
-@click.option("--undo", is_flag=True, help="Part them again.")
+@flag("--undo", help="Part them again.")
 @scope.project_option
-@invoked
 def relate(cli: Invocation, names: tuple[str, ...], undo: bool, project: str | None) -> None:
     """Let two projects recall from each other. Given one, the other is this directory's.
 
@@ -184,8 +179,7 @@ def relate(cli: Invocation, names: tuple[str, ...], undo: bool, project: str | N
 @click.argument("name", metavar="PROJECT")
 @click.argument("target", metavar="[INTO]", required=False)
 @click.option("--into", metavar="PROJECT", hidden=True)
-@click.option("--undo", is_flag=True, help="Make it a project of its own again.")
-@invoked
+@flag("--undo", help="Make it a project of its own again.")
 def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo: bool) -> None:
     """Make a project part of another, or of this directory's. Nothing is copied.
 
@@ -195,9 +189,8 @@ def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo
         outcome = project_merge.part(cli.store, name)
         text = f"{outcome.name} is no longer part of {outcome.into_name}."
     else:
-        outcome = project_merge.merge(
-            cli.store, scope.context(cli, name), scope.context(cli, target or into)
-        )
+        merged, receiving = scope.context(cli, name), scope.context(cli, target or into)
+        outcome = project_merge.merge(cli.store, merged, receiving)
         text = (
             f"{outcome.name} is now part of {outcome.into_name}. "
             f"`lorelog project merge --undo {outcome.id}` parts them."
@@ -213,9 +206,8 @@ def merge(cli: Invocation, name: str, target: str | None, into: str | None, undo
     required=True,
     type=click.Choice([*MODEL_KINDS, "all"], False),
 )
-@click.option("--undo", is_flag=True, help="Allow them again.")
+@flag("--undo", help="Allow them again.")
 @scope.project_option
-@invoked
 def forbid(cli: Invocation, kinds: tuple[str, ...], undo: bool, project: str | None) -> None:
     """Keep all of this project from a model provider. The built-in rules then distil it.
 
@@ -238,11 +230,8 @@ def _what_still_holds(context: ProjectContext, chosen: Mode | None) -> str:
     """Say where a change of a project's mode has less effect than the user may expect."""
     if chosen is None and context.mode != "normal" and (cause := cause_of(context)):
         return f"It is still {context.mode}, since {cause}. `lorelog project set normal` wins."
-    if (
-        chosen in ("off", "local")
-        and context.checkout
-        and context.checkout.main in shared_folders()
-    ):
+    checkout = context.checkout
+    if chosen in ("off", "local") and checkout and checkout.main in shared_folders():
         return "That covers this folder alone. --path makes a rule for all that is below it."
     return ""
 
@@ -253,20 +242,3 @@ def _names_of(some: list[Project]) -> str:
 
 def _mode_of(view: ProjectView) -> str:
     return f"{view.mode}, paused" if view.paused else view.mode
-
-
-def _print_project(view: ProjectView, hint: str) -> None:
-    fields(
-        ("Name", view.name),
-        ("ID", view.id),
-        ("Mode", _mode_of(view) + (view.cause and f", since {view.cause}")),
-        ("Provider", view.provider + (view.objection and f", since {view.objection}")),
-        ("Forbids", ", ".join(view.forbidden)),
-        ("Memories", view.memories),
-        ("Sessions", view.sessions),
-        *(("Remote", remote) for remote in view.remotes),
-        *(("Folder", path) for path in view.paths),
-        *(("Related to", id) for id in view.related),
-    )
-    if hint:
-        note(hint)

@@ -5,8 +5,8 @@ import click
 from ledger.errors import LorelogError
 from lorelog.app import remembering
 from lorelog.cli import scope
-from lorelog.cli.invocation import Invocation, confirming, invoked
-from lorelog.cli.output import note
+from lorelog.cli.invocation import Command, Invocation, confirming, flag
+from lorelog.cli.output import announce
 from lorelog.cli.recall_changes import report_saved
 from lorelog.memory import saving, status
 from lorelog.memory.consolidation.retraction_reasons import UNWANTED
@@ -14,12 +14,11 @@ from lorelog.recall.memory_search import find
 from projections.memory_queries import Memory
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("text", nargs=-1, required=True)
-@click.option("--global", "everywhere", is_flag=True, help="It holds in every project.")
-@click.option("--private", is_flag=True, help="Never share it with a team.")
+@flag("--global", "everywhere", help="It holds in every project.")
+@flag("--private", help="Never share it with a team.")
 @scope.project_option
-@invoked
 def remember(
     cli: Invocation, text: tuple[str, ...], everywhere: bool, private: bool, project: str | None
 ) -> None:
@@ -33,9 +32,9 @@ def remember(
     report_saved(cli, saving.save(cli.store, scope.context(cli, project), request))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("words", metavar="[ID_OR_WORDS]...", nargs=-1)
-@click.option("--undo", is_flag=True, help="Bring back the memory that was forgotten last.")
+@flag("--undo", help="Bring back the memory that was forgotten last.")
 @scope.project_option
 @confirming
 def forget(cli: Invocation, words: tuple[str, ...], undo: bool, project: str | None) -> None:
@@ -74,7 +73,7 @@ def _chosen(cli: Invocation, words: str, project: str | None) -> Memory:
     if cli.yes or not cli.can_ask:
         listing = "\n".join(map(_named, found))
         raise LorelogError("ambiguous", f"{lead}:\n{listing}", "Give the ID of the one you mean.")
-    note("\n".join([f"{lead}:", *(f"{n:>2}  {_named(m)}" for n, m in enumerate(found, 1))]))
+    announce("\n".join([f"{lead}:", *(f"{n:>2}  {_named(m)}" for n, m in enumerate(found, 1))]))
     choice = click.IntRange(0, len(found))
     if not (number := int(click.prompt("Forget which? 0 for none", 0, type=choice, err=True))):
         raise LorelogError("declined", "Nothing was changed.")

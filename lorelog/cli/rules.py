@@ -10,7 +10,7 @@ import msgspec
 from ledger.errors import LorelogError
 from ledger.kinds import Capture
 from lorelog.cli import scope
-from lorelog.cli.invocation import FILE, Invocation, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation, flag
 from lorelog.cli.ledger import find_event
 from lorelog.cli.output import fields, note, say, table
 from lorelog.extract.filter import builtin, preview, rules_file
@@ -35,7 +35,7 @@ _EFFECTS = {
 draft_option = click.option("--rules", "draft", type=FILE, help="Try this file of rules instead.")
 
 
-@click.group()
+@click.group(cls=Group)
 def rules() -> None:
     """The event filter, which keeps orchestrators' chatter out of memory.
 
@@ -45,7 +45,6 @@ def rules() -> None:
 
 @rules.command()
 @draft_option
-@invoked
 def check(cli: Invocation, draft: Path | None) -> None:
     """Check the file of rules, and list the rules in order. Exits 1 if the file is wrong.
 
@@ -59,27 +58,21 @@ def check(cli: Invocation, draft: Path | None) -> None:
         for rule in book.rules
     ]
 
-    def render(_: object) -> None:
-        state = "valid" if file.exists() else "not there, so the built-in rules apply"
-        disabled = ", ".join(book.disabled)
-        fields(("File", f"{file} ({state})"), ("Mode", mode), ("Disabled", disabled))
-        say()
-        rows = [(rule.name, rule.action, ", ".join(rule.on), rule.about) for rule in book.rules]
-        table(("Rule", "Action", "On", "About"), rows)
-
-    result = {"ok": True, "file": file, "mode": mode, "rules": listed, "disabled": book.disabled}
-    cli.emit(result, render)
+    state = "valid" if file.exists() else "not there, so the built-in rules apply"
+    disabled = ", ".join(book.disabled)
+    fields(("File", f"{file} ({state})"), ("Mode", mode), ("Disabled", disabled))
+    say()
+    rows = [(rule.name, rule.action, ", ".join(rule.on), rule.about) for rule in book.rules]
+    table(("Rule", "Action", "On", "About"), rows)
+    cli.emit({"ok": True, "file": file, "mode": mode, "rules": listed, "disabled": book.disabled})
 
 
 @rules.command()
 @click.argument("text", required=False)
 @click.option("--file", type=FILE, help="Read the text from this file, or with - from stdin.")
 @click.option("--event", metavar="ID", help="A recorded event, by its ID or position.")
-@click.option(
-    "--as", "role", type=click.Choice(get_args(Role)), default="prompt", show_default=True
-)
+@click.option("--as", "role", type=click.Choice(get_args(Role)), default="prompt")
 @draft_option
-@invoked
 def explain(
     cli: Invocation,
     text: str | None,
@@ -103,25 +96,20 @@ def explain(
     verdict = verdict_on(text, role, _rulebook(cli, draft).rules)
     rule, action, kept = msgspec.structs.astuple(verdict) if verdict else (None, "keep", text)
 
-    def render(_: object) -> None:
-        fields(("Rule", rule or "none"), ("Action", f"{action}. {_EFFECTS[action]}"))
-        if verdict and verdict.text:
-            say(f"\n{verdict.text}")
-        if verdict and mode != "on":
-            note(f"`event_filter.mode` is {mode}, so for now it is taken as it is.")
-
-    cli.emit({"mode": mode, "role": role, "rule": rule, "action": action, "text": kept}, render)
+    fields(("Rule", rule or "none"), ("Action", f"{action}. {_EFFECTS[action]}"))
+    if verdict and verdict.text:
+        say(f"\n{verdict.text}")
+    if verdict and mode != "on":
+        note(f"`event_filter.mode` is {mode}, so for now it is taken as it is.")
+    cli.emit({"mode": mode, "role": role, "rule": rule, "action": action, "text": kept})
 
 
 @rules.command()
 @click.option("--session", metavar="ID", help="Only this session.")
-@click.option(
-    "--limit", type=scope.LIMIT, default=20, show_default=True, help="List at most this many."
-)
+@click.option("--limit", type=scope.LIMIT, default=20, help="List at most this many.")
 @draft_option
 @scope.period_options
 @scope.projects_options
-@invoked
 def replay(
     cli: Invocation,
     session: str | None,
@@ -141,27 +129,25 @@ def replay(
         if session is None
         else catalogue.find(index, session, only.projects)
     )
+    result = preview.replay(cli.store, book.rules, chosen, limit)
 
-    def render(result: preview.FilterPreview) -> None:
-        extent = f"{counted(result.events, 'event')} in {counted(result.sessions, 'session')}"
-        say(f"Of {extent}, the rules drop {result.dropped:,} and cut down {result.cut:,}.")
-        if result.pruned:
-            say(f"{counted(result.pruned, 'more event')}, {REMOVED}, could not be judged.")
-        if result.matches:
-            say()
-            table(("Rule", "Events"), result.by_rule.most_common())
-            say()
-            rows = [(one.event[:12], one.rule, one.action, one.excerpt) for one in result.matches]
-            table(("Event", "Rule", "Action", "Text"), rows)
-
-    cli.emit(preview.replay(cli.store, book.rules, chosen, limit), render)
+    extent = f"{counted(result.events, 'event')} in {counted(result.sessions, 'session')}"
+    say(f"Of {extent}, the rules drop {result.dropped:,} and cut down {result.cut:,}.")
+    if result.pruned:
+        say(f"{counted(result.pruned, 'more event')}, {REMOVED}, could not be judged.")
+    if result.matches:
+        say()
+        table(("Rule", "Events"), result.by_rule.most_common())
+        say()
+        rows = [(one.event[:12], one.rule, one.action, one.excerpt) for one in result.matches]
+        table(("Event", "Rule", "Action", "Text"), rows)
+    cli.emit(result)
 
 
 @rules.command()
-@click.option("--apply", is_flag=True, help="Retract them.")
+@flag("--apply", help="Retract them.")
 @click.option("--undo", metavar="ID", help="Bring back what that cleanup retracted.")
 @scope.projects_options
-@invoked
 def cleanup(cli: Invocation, apply: bool, undo: str | None, where: scope.Projects) -> None:
     """List the memories that rest on nothing but chatter.
 
@@ -171,7 +157,7 @@ def cleanup(cli: Invocation, apply: bool, undo: str | None, where: scope.Project
         raise click.UsageError("Give --apply or --undo, not both.")
     if undo is not None:
         undone = cleanups.undo(cli.store, well_formed(undo))
-        cli.emit(undone, f"Restored {_memories(len(undone.restored))}.")
+        cli.emit(undone, f"Restored {counted(len(undone.restored), 'memory')}.")
         return
     book, projects = _rulebook(cli, None), where.visible(cli)
     work = cleanups.apply if apply else cleanups.survey
@@ -183,17 +169,14 @@ def _show_survey(found: cleanups.CleanupPlan) -> None:
         rows = [(one.id, one.kind, ", ".join(one.rules), one.title) for one in found.chatter]
         table(("ID", "Kind", "Rule", "Title"), rows)
         say()
-    share = f"{len(found.chatter):,} of {_memories(found.examined)}"
+    share = f"{len(found.chatter):,} of {counted(found.examined, 'memory')}"
     if found.cleanup:
         say(f"Retracted {share}. `lorelog rules cleanup --undo {found.cleanup}` undoes that.")
     else:
         say(f"Chatter: {share}." + (" Add --apply to retract." if found.chatter else ""))
     if found.unavailable:
-        note(f"{_memories(found.unavailable)} could not be judged: the evidence is not all here.")
-
-
-def _memories(number: int) -> str:
-    return counted(number, "memory")
+        amount = counted(found.unavailable, "memory")
+        note(f"{amount} could not be judged: the evidence is not all here.")
 
 
 def _rulebook(cli: Invocation, draft: Path | None) -> Rulebook:

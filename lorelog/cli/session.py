@@ -7,15 +7,10 @@ import click
 import msgspec
 
 from ledger.errors import LorelogError
-from lorelog.cli import scope, session_actions, session_display
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli import scope, session_actions, session_display, session_queries
+from lorelog.cli.invocation import Group, Invocation, flag
 from lorelog.cli.output import print_json, say
-from lorelog.cli.session_queries import (
-    answer_of,
-    ask_everywhere,
-    one_remote_option,
-    remotes_options,
-)
+from lorelog.cli.session_queries import answer_of, ask_everywhere, emit_with_reports
 from lorelog.sessions import context_text, profiles, queries, session_search
 from lorelog.sessions.queries import SessionCriteria
 from lorelog.text import times
@@ -32,7 +27,7 @@ narrowing_options = scope.OptionGroup(
 )
 
 
-@click.group(commands=session_actions.COMMANDS)
+@click.group(cls=Group, commands=session_actions.COMMANDS)
 def session() -> None:
     """Find, read, annotate, hand over and resume past sessions.
 
@@ -41,37 +36,35 @@ def session() -> None:
 
 
 @session.command("list")
-@click.option("--limit", type=scope.LIMIT, default=20, show_default=True)
+@click.option("--limit", type=scope.LIMIT, default=20)
 @narrowing_options
-@remotes_options
-@invoked
+@session_queries.remotes_options
 def list_sessions(cli: Invocation, limit: int, **options: Any) -> int:
     """List sessions, latest first.
 
     Example: lorelog session list --agent codex --since 7d --tag auth
     """
-    answers = ask_everywhere(cli, queries.Newest(limit, narrowing(options)), **options)
+    answers, reports = ask_everywhere(cli, queries.Newest(limit, narrowing(options)), **options)
     found = [
         msgspec.structs.replace(overview, remote=remote)
-        for remote, listing in answers.given
+        for remote, listing in answers
         for overview in listing.sessions
     ]
     fetched = {(one.agent, one.id) for one in found if not one.card_from}
     found = [one for one in found if not (one.card_from and (one.agent, one.id) in fetched)]
     found.sort(key=lambda overview: times.parse(overview.ended) or 0, reverse=True)
-    return answers.emit(queries.Listing(found[:limit]), session_display.listing)
+    return emit_with_reports(cli, queries.Listing(found[:limit]), session_display.listing, reports)
 
 
 @session.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option("--by", type=click.Choice(["session", "turn"]), default="session", show_default=True)
-@click.option("--limit", type=scope.LIMIT, default=10, show_default=True)
+@click.option("--by", type=click.Choice(["session", "turn"]), default="session")
+@click.option("--limit", type=scope.LIMIT, default=10)
 @click.option("--session", metavar="ID", help="Only in this session.")
 @click.option("--role", type=click.Choice(get_args(queries.Role)), help="Only such turns.")
-@click.option("--phrase", is_flag=True, help="Only the query itself, letter for letter.")
+@flag("--phrase", help="Only the query itself, letter for letter.")
 @narrowing_options
-@remotes_options
-@invoked
+@session_queries.remotes_options
 def search(
     cli: Invocation,
     query: tuple[str, ...],
@@ -89,12 +82,13 @@ def search(
     """
     text = well_formed(" ".join(query))
     question = queries.Search(text, limit, by == "session", narrowing(options), role, phrase)
-    answers = ask_everywhere(cli, question, **options)
+    answers, reports = ask_everywhere(cli, question, **options)
     found = []
-    for remote, results in answers.given:
+    for remote, results in answers:
         hits = [msgspec.structs.replace(hit, remote=remote) for hit in results.hits]
         found.append(msgspec.structs.replace(results, hits=hits))
-    return answers.emit(session_search.merged(found, limit), session_display.results)
+    merged = session_search.merged(found, limit)
+    return emit_with_reports(cli, merged, session_display.results, reports)
 
 
 @session.command()
@@ -112,10 +106,9 @@ def search(
 )
 @click.option("--offset", type=scope.OFFSET, default=0, help="Skip this many turns.")
 @click.option("--budget", type=session_actions.BUDGET, help="Only turns that fit so many tokens.")
-@click.option("--full", is_flag=True, help="Show the output of tools too.")
+@flag("--full", help="Show the output of tools too.")
 @scope.project_option
-@one_remote_option
-@invoked
+@session_queries.one_remote_option
 def show(
     cli: Invocation,
     id: str,
@@ -142,7 +135,6 @@ def show(
 @session.command()
 @click.argument("query", nargs=-1)
 @narrowing_options
-@invoked
 def browse(
     cli: Invocation, query: tuple[str, ...], projects: scope.Projects, **options: Any
 ) -> None:
@@ -177,7 +169,6 @@ def browse(
 
 
 @session.command(hidden=True)
-@invoked
 def answer(cli: Invocation) -> int:
     """Answer the question on standard input, which --remote sends from another machine.
 

@@ -8,24 +8,17 @@ import msgspec
 from identity.codes import decode_token
 from ledger.errors import LorelogError
 from lorelog.cli import keys, teams, unattended
-from lorelog.cli.invocation import FILE, Invocation, confirming, invoked
+from lorelog.cli.invocation import FILE, Group, Invocation, confirming, flag
 from lorelog.cli.output import note, say
 from lorelog.client import control
 from lorelog.erasure import notices
 from lorelog.memory import memberships
 from lorelog.sessions import cards
 from lorelog.store import identity_file
-from lorelog.sync import (
-    change_wording,
-    code_files,
-    each_pool,
-    enrolment,
-    erasure_status,
-    hosted_relay,
-    repairs,
-    status,
-)
+from lorelog.sync import change_wording, code_files, enrolment, hosted_relay, repairs, status
+from lorelog.sync.each_pool import everywhere, with_pool_name
 from lorelog.sync.enrolment import Enrolment
+from lorelog.sync.erasure_status import pool_label
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.pool_link import PoolLink, pin_if_shown
 from lorelog.text.amounts import counted
@@ -33,7 +26,7 @@ from lorelog.text.terminal import printable
 from relay.address import listen_address, relay_url
 
 
-@click.group()
+@click.group(cls=Group)
 def sync() -> None:
     """Keep your devices in step, through a relay that sees only ciphertext.
 
@@ -68,7 +61,7 @@ def enrol(cli: Invocation, url: str, token_file: Path | None, certificate: Path 
 @click.option(
     "--address", metavar="HOST", help="How other devices reach this one. [default: its name]"
 )
-@click.option("--stop", is_flag=True, help="Stop hosting. The relay's data is kept.")
+@flag("--stop", help="Stop hosting. The relay's data is kept.")
 @confirming
 def host(cli: Invocation, listen: str | None, address: str | None, stop: bool) -> None:
     """Be your own relay: run one inside the service, for your private network.
@@ -87,12 +80,10 @@ def host(cli: Invocation, listen: str | None, address: str | None, stop: bool) -
     with keys.unlocked(cli) as link:
         result = enrolment.host(link, interface, port, name, lambda: control.start(cli.paths))
     _report_enrolment(cli, link, result)
-    if not cli.as_json:
-        note("To have the relay back after a restart, run `lorelog serve install local`.")
+    note("To have the relay back after a restart, run `lorelog serve install local`.")
 
 
 @sync.command()
-@invoked
 def now(cli: Invocation) -> int:
     """Take what is new and send what waits, in every pool. Exits 1 if one could not finish.
 
@@ -100,27 +91,24 @@ def now(cli: Invocation) -> int:
     """
     cards.write_due(cli.store)
     with keys.unlocked(cli) as link:
-        outcome = each_pool.everywhere(link)
+        outcome = everywhere(link)
     pools = status.pools_of(cli.store)
     errors = [_pool_error(link, pool, error) for pool, error in outcome.failures.items()]
     failed = {pool.hex() for pool in outcome.failures}
 
-    def render(_: object) -> None:
-        if outcome.received or outcome.sent or not errors:
-            say(f"Received {counted(outcome.received, 'event')} and sent {outcome.sent:,}.")
-        unsettled = (p for p in pools if p.state not in ("synced", "not_enrolled") or p.set_aside)
-        keys.print_pools([pool for pool in unsettled if pool.id not in failed])
-        _print_notices(cli)
-        for error in errors:
-            note(f"Error: {error.message}\n{error.hint}".rstrip())
-
+    if outcome.received or outcome.sent or not errors:
+        say(f"Received {counted(outcome.received, 'event')} and sent {outcome.sent:,}.")
+    unsettled = (p for p in pools if p.state not in ("synced", "not_enrolled") or p.set_aside)
+    keys.print_pools([pool for pool in unsettled if pool.id not in failed])
+    _print_notices(cli)
+    for error in errors:
+        note(f"Error: {error.message}\n{error.hint}".rstrip())
     result = {"pools": pools, "received": outcome.received, "sent": outcome.sent}
-    cli.emit(result | ({"error": errors[0].as_json()} if errors else {}), render)
+    cli.emit(result | ({"error": errors[0].as_json()} if errors else {}))
     return 1 if errors else 0
 
 
 @sync.command("status")
-@invoked
 def show_status(cli: Invocation) -> None:
     """Say what waits, what was set aside and why. It asks no relay.
 
@@ -128,24 +116,22 @@ def show_status(cli: Invocation) -> None:
     """
     pools, staying = status.pools_of(cli.store), status.unsynced_counts(cli.store)
 
-    def render(_: object) -> None:
-        keys.print_pools(pools)
-        _print_notices(cli)
-        if not pools:
-            say("Sync is not set up. `lorelog identity init` begins, or `lorelog device join`.")
-        elif staying.local or staying.unpublished:
-            say(
-                f"Memories that stay here: {staying.local:,} of local projects, "
-                f"and {staying.unpublished:,} unpublished."
-            )
-
+    keys.print_pools(pools)
+    _print_notices(cli)
+    if not pools:
+        say("Sync is not set up. `lorelog identity init` begins, or `lorelog device join`.")
+    elif staying.local or staying.unpublished:
+        say(
+            f"Memories that stay here: {staying.local:,} of local projects, "
+            f"and {staying.unpublished:,} unpublished."
+        )
     result = {"pools": pools, "memories": staying, "notices": notices.open_notices(cli.store)}
-    cli.emit(result | {"hosting": bool(hosted_relay.load(cli.paths))}, render)
+    cli.emit(result | {"hosting": bool(hosted_relay.load(cli.paths))})
 
 
 @sync.command()
 @click.option("--pool", metavar="POOL", help="Only this team's.")
-@click.option("--give-up", is_flag=True, help="Drop the pending removals that cannot be made.")
+@flag("--give-up", help="Drop the pending removals that cannot be made.")
 @confirming
 def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
     """Adopt the relay's history after a fork, and send this device's changes again.
@@ -166,13 +152,13 @@ def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
         elif owed := change_wording.pending(cli.store, link.pool):
             owing.append(link.pool)
             if give_up:
-                place = erasure_status.pool_label(cli.store, link.pool)
+                place = pool_label(cli.store, link.pool)
                 cli.confirm(f"In {place}, this device will not {', '.join(owed)}.", "Give up?")
                 repairs.give_up(link)
             link.round()
 
     def renew_key(link: PoolLink) -> None:
-        place = erasure_status.pool_label(cli.store, link.pool)
+        place = pool_label(cli.store, link.pool)
         cli.confirm(f"There is no fork in {place}. It will get a new key.", "Repair?")
         repairs.repair(link, None)
 
@@ -182,7 +168,7 @@ def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
     )
     if pool is None and not only_joined:
         with keys.unlocked(cli) as personal:
-            failures = each_pool.everywhere(personal, repair_fork).failures
+            failures = everywhere(personal, repair_fork).failures
             for id, error in failures.items():
                 if id in (personal.pool, *forked, *owing):
                     raise _pool_error(personal, id, error)
@@ -201,7 +187,7 @@ def repair(cli: Invocation, pool: str | None, give_up: bool) -> None:
 
 def _pool_error(link: PersonalLink, pool: bytes, failure: LorelogError) -> LorelogError:
     """Return a sync error that names its pool, and is safe to print."""
-    error = each_pool.with_pool_name(link, pool, failure)
+    error = with_pool_name(link, pool, failure)
     return LorelogError(error.code, printable(error.message), printable(error.hint))
 
 
@@ -213,15 +199,13 @@ def _print_notices(cli: Invocation) -> None:
 def _report_enrolment(cli: Invocation, link: PersonalLink, result: Enrolment) -> None:
     advice = unattended.arrange(cli)
 
-    def render(_: object) -> None:
-        say(f"Syncing through {result.relay}. `lorelog device invite` adds another device.")
-        if result.kit_updated:
-            say(f"The kit at {link.identity.kit} now names this relay. Replace any copy of it.")
-        else:
-            say("If your kit does not name this relay, write the address on it, for `--relay`.")
-        if result.others_told is False:
-            say(f"Your other devices were not told. On each: lorelog sync enrol {result.relay}")
-            say("Otherwise they follow once this device has reached the old relay.")
-        note(advice)
-
-    cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)}, render)
+    say(f"Syncing through {result.relay}. `lorelog device invite` adds another device.")
+    if result.kit_updated:
+        say(f"The kit at {link.identity.kit} now names this relay. Replace any copy of it.")
+    else:
+        say("If your kit does not name this relay, write the address on it, for `--relay`.")
+    if result.others_told is False:
+        say(f"Your other devices were not told. On each: lorelog sync enrol {result.relay}")
+        say("Otherwise they follow once this device has reached the old relay.")
+    note(advice)
+    cli.emit(msgspec.structs.asdict(result) | {"pools": status.pools_of(cli.store)})

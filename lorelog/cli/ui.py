@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import click
 
 from ledger.errors import LorelogError
-from lorelog.cli.invocation import Invocation, invoked
+from lorelog.cli.invocation import Command, Invocation, flag
 from lorelog.cli.output import note, say
 from lorelog.client import control
 from lorelog.system.processes import start_detached
@@ -20,10 +20,9 @@ from lorelog.text.amounts import counted
 from lorelog.ui import login_tokens
 
 
-@click.command()
-@click.option("--no-open", is_flag=True, help="Only print the link.")
-@click.option("--sign-out", is_flag=True, help="Instead, sign out every browser.")
-@invoked
+@click.command(cls=Command)
+@flag("--no-open", help="Only print the link.")
+@flag("--sign-out", help="Instead, sign out every browser.")
 def ui(cli: Invocation, no_open: bool, sign_out: bool) -> None:
     """Open your memory in a browser. The link works once, for five minutes.
 
@@ -38,15 +37,11 @@ def ui(cli: Invocation, no_open: bool, sign_out: bool) -> None:
     tunnel = None if _has_display(os.environ) else _tunnel_to(origin)
     opened = not (no_open or tunnel) and _open(url)
 
-    def render(_: object) -> None:
-        if tunnel:
-            note(
-                f"There is no display here. To use a browser elsewhere, run there:\n\n  {tunnel}\n"
-            )
-        note(f"{'If no browser has opened, open' if opened else 'Open'} this link. It works once:")
-        say(url)
-
-    cli.emit({"url": url, "opened": opened, "ssh": tunnel}, render)
+    if tunnel:
+        note(f"There is no display here. To use a browser elsewhere, run there:\n\n  {tunnel}\n")
+    note(f"{'If no browser has opened, open' if opened else 'Open'} this link. It works once:")
+    say(url)
+    cli.emit({"url": url, "opened": opened, "ssh": tunnel})
 
 
 def _service_url(cli: Invocation) -> str:

@@ -7,7 +7,7 @@ import msgspec
 
 from lorelog.agents.registry import AGENTS
 from lorelog.agents.setup.plan import describe_changes
-from lorelog.cli.invocation import Invocation, confirming
+from lorelog.cli.invocation import Command, Invocation, confirming, flag
 from lorelog.cli.output import note, say
 from lorelog.config.paths import Paths
 from lorelog.text.amounts import counted, size
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 _MOST_NAMED_FILES = 5
 
 
-@click.command()
-@click.option("--purge", is_flag=True, help="Also delete your memories, settings and keys.")
-@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@click.command(cls=Command)
+@flag("--purge", help="Also delete your memories, settings and keys.")
+@flag("--dry-run", help="Only show what would change.")
 @confirming
 def uninstall(cli: Invocation, purge: bool, dry_run: bool) -> int:
     """Take lorelog out of every agent, and stop its service. Your memories are kept.
@@ -49,22 +49,20 @@ def uninstall(cli: Invocation, purge: bool, dry_run: bool) -> int:
             removal.errors += purge_data.purge(paths)
     command = package.removal_command()
 
-    def render(_: object) -> None:
-        if dry_run or not acts:
-            say(plan or "No agent is connected, and the service is not running.")
-        for text in removal.notes:
-            say(text)
-        for error in removal.errors:
-            note(f"Error: {error['message']} {error['hint']}")
-        if dry_run:
-            say("This was a dry run: nothing was changed.")
-        elif removal.errors and not purged:
-            say("The rest is disconnected, and no data was deleted. Mend that, and run this again.")
-        else:
-            _print_outcome(paths, removal, purged, purge, command)
-
+    if dry_run or not acts:
+        say(plan or "No agent is connected, and the service is not running.")
+    for text in removal.notes:
+        say(text)
+    for error in removal.errors:
+        note(f"Error: {error['message']} {error['hint']}")
+    if dry_run:
+        say("This was a dry run: nothing was changed.")
+    elif removal.errors and not purged:
+        say("The rest is disconnected, and no data was deleted. Mend that, and run this again.")
+    else:
+        _print_outcome(paths, removal, purged, purge, command)
     outcome = {"dry_run": dry_run, "purge": to_purge, "purged": purged, "remove_package": command}
-    cli.emit(msgspec.structs.asdict(removal) | outcome, render)
+    cli.emit(msgspec.structs.asdict(removal) | outcome)
     return 1 if removal.errors else 0
 
 
