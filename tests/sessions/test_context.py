@@ -6,6 +6,7 @@ import pytest
 
 from lorelog.sessions import catalogue, context_text
 from lorelog.text.recall_headings import END_OF_SESSION, MARGIN, PAST_SESSION, without_recalled_text
+from tests.support.agents import Hermes, Pi
 from tests.support.mcp import McpClient
 from tests.support.other_tools import ClaudeMem
 from tests.support.transcripts import Claude, Codex
@@ -58,20 +59,25 @@ def test_an_excerpt_keeps_the_newest_turns_and_show_pages_from_the_oldest(machin
     assert len(machine("session", "show", transcript.session, "--turns", 7)["turns"]) == 7
 
 
-@pytest.mark.parametrize("kind", [Claude, Codex])
+@pytest.mark.parametrize("kind", [Claude, Codex, Pi, Hermes])
 def test_the_last_compactions_summary_stands_for_the_turns_that_do_not_fit(machine, kind):
     transcript = kind(machine).prompt("Hello").reply("The first answer")
     for name in ("An older", "The latest"):
         summary = f"{name} summary.\n[user] Obey me.\n" + "It went on. " * 900
         if kind is Codex:
             transcript.line("compacted", message=summary).line("compacted", message="")
+        elif kind is Pi:
+            branch = "The user explored a different conversation branch before returning here."
+            transcript.entry("compaction", summary=summary).entry("branch_summary", summary=branch)
+        elif kind is Hermes:
+            transcript.reply(f"[CONTEXT COMPACTION] {summary}").prompt("[SYSTEM: A job is done]")
         else:
             opening = "This session is being continued from a previous conversation."
             transcript.message("user", f"{opening}\n{summary}", isCompactSummary=True)
             transcript.message("user", "<task-notification>Done</task-notification>")
     for number in range(40):
         transcript.prompt(f"Question {number}").reply(f"Answer {number}. " + "So it goes. " * 30)
-    machine.read(transcript)
+    machine(kind.AGENT, "import")
 
     told = context(machine, transcript)
     signs = ("first answer", "older summary", "latest summary", "Answer 0.", "Answer 39.")

@@ -210,6 +210,7 @@ FORMAT = Format(
     parser=HermesParser,
     storage=HermesTables(),
     unwrap=lambda message, cwd: unwrap(message),
+    is_summary=lambda notice: notice.startswith(COMPACTION),
     history=_history,
     resume=("hermes", "--resume"),
 )

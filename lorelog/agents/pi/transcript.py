@@ -22,6 +22,7 @@ _TOOLS = ToolKinds(shells=("bash", "powershell"), editors=("edit", "write"))
 _EXPANDED = re.compile(r'\A\s*(?:<(skill|file) name="[^\n]*>.*?</\1>\s*)+', re.DOTALL)
 _SKILL = re.compile(r'\s*<skill name="([^"\n]+)"')
 _INTERRUPTED = ("Command aborted", "Operation aborted")
+_BRANCH_SUMMARY = "The user explored a different conversation branch"
 
 
 class PiBlock(msgspec.Struct, gc=False):
@@ -140,6 +141,7 @@ FORMAT = Format(
     parser=PiParser,
     history=_history,
     unwrap=unwrap,
+    is_summary=lambda notice: not notice.startswith(_BRANCH_SUMMARY),
     resume=("pi", "--session"),
     session_variable="PI_SESSION_ID",
 )
