@@ -1,4 +1,4 @@
-"""Holds the JSON decoding that several agents' transcript parsers share."""
+"""Decodes the JSON and the text in an agent's files, which may be missing or malformed."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -43,3 +43,12 @@ def try_read(shape: type[T], file: Path) -> T | None:
         return msgspec.json.decode(read_text(file, LONGEST_LINE), type=shape)
     except (OSError, LorelogError, *UNDECODABLE):
         return None
+
+
+def try_read_text(file: Path, limit: int) -> str:
+    """Return a file's text, or "" if it cannot be read or has more than `limit` bytes."""
+    try:
+        require_regular_file(file)
+        return read_text(file, limit, decode_leniently)
+    except (OSError, LorelogError, *UNDECODABLE):
+        return ""

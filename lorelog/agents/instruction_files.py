@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ledger.errors import LorelogError
-from lorelog.agents.claude.transcript import claude_home
-from lorelog.agents.codex.transcript import codex_home
+from lorelog.agents.decoding import try_read_text
+from lorelog.agents.homes import home_of
 from lorelog.git.checkout import Checkout
-from lorelog.text.textfile import decode_leniently, read_text
 
 _MOST_BYTES = 32 << 10
 """Codex reads no more than this. A longer file may be cut, so none of it is relied on."""
@@ -44,7 +42,7 @@ def texts_given_to(agent: str, checkout: Checkout) -> list[str]:
 
 
 def _for_claude(files: list[Path], checkout: Checkout) -> Iterator[str]:
-    home = claude_home(os.environ)
+    home = home_of("claude", os.environ)
     for file in (*files, home / "CLAUDE.md"):
         yield (text := _text_of(file))
         yield from (_text_of(file.parent / name) for name in _IMPORT.findall(text)[:10])
@@ -56,7 +54,7 @@ def _for_claude(files: list[Path], checkout: Checkout) -> Iterator[str]:
 
 
 def _for_codex(files: list[Path]) -> Iterator[str]:
-    home = codex_home(os.environ)
+    home = home_of("codex", os.environ)
     yield from map(_text_of, (*files, home / "AGENTS.md"))
     if summary := _text_of(home / "memories/memory_summary.md"):
         with suppress(tomllib.TOMLDecodeError):
@@ -66,6 +64,4 @@ def _for_codex(files: list[Path]) -> Iterator[str]:
 
 
 def _text_of(file: Path) -> str:
-    with suppress(OSError, LorelogError):
-        return read_text(file, _MOST_BYTES, decode_leniently) if os.path.isfile(file) else ""
-    return ""
+    return try_read_text(file, _MOST_BYTES)

@@ -1,7 +1,8 @@
 """Lists the agents that lorelog knows, and loads each one's modules when they are first used.
 
 In an agent's folder, `transcript.py` reads its sessions, and `installer.py`, if there is one,
-connects it. `dialect.py` translates its hooks, unless they have Claude Code's format.
+connects it. `dialect.py` translates its hooks, unless they have Claude Code's format. A row in
+`homes.py` says where the agent keeps its own files.
 """
 
 import importlib

@@ -7,7 +7,7 @@ import msgspec
 
 from ledger.event import source_key
 from ledger.kinds import Capture, Notice, Prompt, ToolUse
-from lorelog.agents.harness_text import OBSERVER, Words, without_placeholders
+from lorelog.agents.harness_text import OBSERVER, Words, without_placeholders, words_in
 from lorelog.agents.hook_call import HookCall
 from lorelog.agents.storage import Storage
 
@@ -59,6 +59,10 @@ class TranscriptRecord(msgspec.Struct, gc=False):
     derived_from: tuple[str, ...] = ()
     """The keys of other records that hold its text, or did under an earlier parser."""
 
+    @property
+    def tool(self) -> str:
+        return self.call.tool if self.call else ""
+
 
 class ToolFeedback(msgspec.Struct, frozen=True, gc=False):
     """Text that the user gave inside a tool's result: an answer, or a reason for refusing."""
@@ -75,6 +79,10 @@ class Parser:
         """Start parsing, with the `context` and `memo` of the parser that stopped here."""
         self.context = context
         self.open_calls: dict[str, TranscriptRecord] = {}
+        self.start(memo)
+
+    def start(self, memo: bytes) -> None:
+        """Set up a parser's own state from a memo, which is empty at the start of a file."""
 
     @property
     def memo(self) -> bytes:
@@ -159,7 +167,7 @@ class Format(msgspec.Struct, frozen=True, kw_only=True):
     storage: Storage = msgspec.field(default_factory=Storage)
     history: Callable[[Mapping[str, str]], list[Path]] = lambda environment: []
     """The folders or files that hold this agent's sessions."""
-    unwrap: Callable[[str, str], Words] = lambda message, cwd: Words(message)
+    unwrap: Callable[[str, str], Words] = lambda message, cwd: words_in(message)
     """Splits a user-role message into typed text and notice, given the session's directory."""
     is_summary: Callable[[str], bool] = lambda notice: False
     """Tells whether a notice, other than a subagent's, is the summary from a compaction."""

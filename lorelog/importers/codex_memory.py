@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ledger.errors import LorelogError
 from ledger.files import expanded
-from lorelog.agents.codex.transcript import codex_home
+from lorelog.agents.homes import home_of
 from lorelog.capture.counts import Tally
 from lorelog.importers.databases import LONGEST_NAME, LONGEST_TEXT, ForeignDatabase
 from lorelog.importers.entries import ImportEntry, ImportPlace
@@ -32,7 +32,7 @@ _HEADER_FIELDS = ("thread_id", "updated_at", "rollout_path", "cwd", "git_branch"
 
 class CodexMemories:
     def __init__(self, store: Store, environment: Mapping[str, str], tally: Tally) -> None:
-        home = codex_home(environment)
+        home = home_of("codex", environment)
         require_folder(home, "Codex's home", "Set CODEX_HOME, or give --dir.")
         folder = _database_folder(home, environment)
         self._databases = _newest_first(folder, "memories")

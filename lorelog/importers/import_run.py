@@ -239,6 +239,7 @@ class ImportRun:
         """
         ids = []
         project = context.project.id if context else ""
+        as_imported = ("current", DEVICE, False, "done" in entry.flags, "archived" in entry.flags)
         for earlier in filter(lambda one: one.body.strip() or one.title, entry.replaces):
             id = memory_of(earlier, context, self._source, self._redactor).id
             if id in self._superseded:
@@ -247,14 +248,7 @@ class ImportRun:
                 if self._store.ledger.taken([self._key(earlier.name)]):
                     return None
                 continue
-            marks = (old.state, old.scope, old.pinned, old.done, old.archived)
-            if marks != (
-                "current",
-                DEVICE,
-                False,
-                "done" in entry.flags,
-                "archived" in entry.flags,
-            ):
+            if (old.state, old.scope, old.pinned, old.done, old.archived) != as_imported:
                 return None
             if project in self._matcher.unplaced and old.project != project:
                 return None

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ledger.errors import LorelogError
-from lorelog.agents.claude.transcript import claude_home
-from lorelog.agents.codex.transcript import codex_home
-from lorelog.text import textfile
+from ledger.errors import UNDECODABLE
+from lorelog.agents.decoding import try_read_text
+from lorelog.agents.homes import home_of
 
 _IMPORTS = {"claude-mem": "claude-mem", "mehmory": "markdown ~/.mehmory"}
 _TOOLS = re.compile(
@@ -22,7 +21,7 @@ _LARGEST_SETTINGS = 4 << 20
 
 def warnings(environment: Mapping[str, str], directory: Path) -> list[str]:
     """Return a warning for each other active memory tool. Unreadable settings are skipped."""
-    claude, codex = claude_home(environment), codex_home(environment)
+    claude, codex = home_of("claude", environment), home_of("codex", environment)
     in_project = (directory / ".claude" / f"settings{local}.json" for local in ("", ".local"))
     found: dict[str, Path] = {}
     for files in (
@@ -60,11 +59,10 @@ def _commands(hooks: object) -> Iterator[str]:
 
 
 def _settings(file: Path) -> dict[str, Any]:
+    text = try_read_text(file, _LARGEST_SETTINGS)
     try:
-        textfile.require_regular_file(file)
-        text = textfile.read_text(file, _LARGEST_SETTINGS, textfile.decode_leniently)
         settings = tomllib.loads(text) if file.suffix == ".toml" else json.loads(text)
-    except (LorelogError, OSError, ValueError, RecursionError):
+    except UNDECODABLE:
         return {}
     return settings if isinstance(settings, dict) else {}
 

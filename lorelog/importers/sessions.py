@@ -32,9 +32,9 @@ class SessionLookup:
     def place_of(self, session: str) -> ImportPlace:
         """Return a session's directory or project, or an empty place if neither is known."""
         if session not in self._places:
-            self._places[session] = (
-                self._by_transcript(session) or self._as_read(session) or ImportPlace()
-            )
+            transcript = self._transcripts.get(session)
+            told = place_in(transcript) if transcript else None
+            self._places[session] = told or self._as_read(session) or ImportPlace()
         return self._places[session]
 
     def has_prompt(self, session: str, text: str) -> bool:
@@ -52,10 +52,6 @@ class SessionLookup:
             for transcript in transcript_discovery.transcripts_in(folders, agent, Tally()):
                 found[transcript.session] = found[transcript.session[-_UUID_LENGTH:]] = transcript
         return found
-
-    def _by_transcript(self, session: str) -> ImportPlace | None:
-        transcript = self._transcripts.get(session)
-        return place_in(transcript) if transcript else None
 
     def _as_read(self, session: str) -> ImportPlace | None:
         """Return the project in which lorelog captured a session. Imported prompts do not count."""

@@ -1,16 +1,14 @@
 """Installs lorelog into Claude Code's settings."""
 
+import re
 import subprocess
 from pathlib import Path
 
-from lorelog.agents.claude.subagents import without_our_tools
 from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, TIMEOUTS, Hooks, SwitchableHooks
-from lorelog.agents.setup.installer import DEFAULTS, Installer, Layout
+from lorelog.agents.setup.installer import DEFAULTS, Installer
 from lorelog.agents.setup.mcp_servers import SERVER, TOOLS, JsonServer
 from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import Drafts, InstallPart
-from lorelog.agents.setup.skill import skills_in
-from lorelog.config.paths import Paths
+from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest
 from lorelog.fileedit.json_editor import JsonText, Keys
 from lorelog.fileedit.locations import FileLocation, real
 
@@ -18,42 +16,41 @@ _TOOL_RULES: dict[str, Keys] = {
     f"mcp__{SERVER}__{tool}": ("permissions", "allow") for tool in TOOLS
 }
 _SERVER_RULE: dict[str, Keys] = {SERVER: ("enabledMcpjsonServers",)}
+_LARGEST_SUBAGENT = 1 << 20
+_ALLOWS_OUR_TOOLS = re.compile(
+    rf"\bmcp__{SERVER}(?:__|(?![\w-]))|(?:^|[\s,\[])['\"]?\*['\"]?(?:$|[,\]])"
+)
+
+
+def _parts(request: InstallRequest) -> list[InstallPart]:
+    options = request.options
+    name = "settings.local.json" if options.scope == "local" else "settings.json"
+    settings = FileLocation(options.settings) if options.settings else request.location(name)
+    hooks = SwitchableHooks(request, settings, {**TIMEOUTS, "PostToolUseFailure": TIMEOUT_SECONDS})
+    server = _server(request)
+    return [hooks, server, Approvals(hooks, server)]
+
+
+def _server(request: InstallRequest) -> JsonServer:
+    project = request.options.project_dir
+    if project and request.options.scope == "project":
+        return JsonServer(request, FileLocation(project / ".mcp.json", project))
+    state = request.home / ".config.json"  # An older name, which wins where it exists.
+    if not state.is_file():
+        state = (request.options.agent_home or Path.home()) / ".claude.json"
+    section = ("projects", str(_main_checkout(project))) if project else ()
+    return JsonServer(request, FileLocation(state), (*section, "mcpServers"))
 
 
 class ClaudeInstaller(Installer):
-    agent = "claude"
-    home_variable = "CLAUDE_CONFIG_DIR"
-    usual_home = ".claude"
-    scopes = ("user", "project", "local")
-    takes_settings = True
-
-    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        name = "settings.local.json" if options.scope == "local" else "settings.json"
-        usual = self.location(options, name)
-        settings = FileLocation(options.settings) if options.settings else usual
-        timeouts = {**TIMEOUTS, "PostToolUseFailure": TIMEOUT_SECONDS}
-        hooks = SwitchableHooks(settings, paths, self.agent, timeouts)
-        server = self._server(paths, options)
-        skills = skills_in(self.location(options, "skills"), options)
-        return Layout(hooks, skills, [server, Approvals(hooks, server, options)])
-
     def subagent_advice(self, options: InstallOptions = DEFAULTS) -> str:
-        folders = (self.home(self._settle(options)), (options.project_dir or Path()) / ".claude")
-        found = without_our_tools(real(folder / "agents") for folder in folders)
-        files = ", ".join(map(str, found))
+        home = self._settle(options).agent_home or Path.home() / self.usual_home
+        folders = (home, (options.project_dir or Path()) / ".claude")
+        subagents = {file for folder in folders for file in real(folder / "agents").rglob("*.md")}
+        files = ", ".join(str(file) for file in sorted(subagents) if _lacks_our_tools(file))
         return files and (
             f"To let these subagents recall and save, add mcp__{SERVER} to their `tools`: {files}"
         )
-
-    def _server(self, paths: Paths, options: InstallOptions) -> JsonServer:
-        project = options.project_dir
-        if project and options.scope == "project":
-            return JsonServer(FileLocation(project / ".mcp.json", project), paths)
-        state = self.home(options) / ".config.json"  # An older name, which wins where it exists.
-        if not state.is_file():
-            state = (options.agent_home or Path.home()) / ".claude.json"
-        section = ("projects", str(_main_checkout(project))) if project else ()
-        return JsonServer(FileLocation(state), paths, (*section, "mcpServers"))
 
 
 class Approvals(InstallPart):
@@ -61,15 +58,14 @@ class Approvals(InstallPart):
 
     name = "trust"
 
-    def __init__(self, hooks: Hooks, server: JsonServer, options: InstallOptions) -> None:
-        self.place = hooks.place
-        self._hooks = hooks
-        self._server = server
-        self._wanted = options.trust_tools
-        self._rules = _TOOL_RULES | (_SERVER_RULE if options.scope == "project" else {})
+    def __init__(self, hooks: Hooks, server: JsonServer) -> None:
+        super().__init__(hooks.request, hooks.place)
+        self._hooks, self._server = hooks, server
+        is_shared = self.request.options.scope == "project"
+        self._rules = _TOOL_RULES | (_SERVER_RULE if is_shared else {})
 
     def add(self, drafts: Drafts) -> None:
-        if not self._wanted or self._server.state(drafts) == "unmanaged":
+        if not self.request.options.trust_tools or self._server.state(drafts) == "unmanaged":
             self.remove(drafts)
             return
         draft, ours = drafts[self.place], self._ours(drafts)
@@ -105,6 +101,15 @@ class Approvals(InstallPart):
         return document.get(self._rules[rule], list) or []
 
 
+def _lacks_our_tools(subagent: Path) -> bool:
+    """Whether a subagent's file has a `tools` list that leaves out lorelog's tools."""
+    from lorelog.agents.decoding import try_read_text
+    from lorelog.text.markdown import split_front_matter
+
+    tools = split_front_matter(try_read_text(subagent, _LARGEST_SUBAGENT))[0].get("tools", "")
+    return bool(tools) and not _ALLOWS_OUR_TOOLS.search(tools)
+
+
 def _main_checkout(project: Path) -> Path:
     """Return the root of the main checkout, under which Claude Code keeps a project's settings."""
     command = ["git", "-C", str(project), "rev-parse", "--git-common-dir", "--show-toplevel"]
@@ -117,4 +122,6 @@ def _main_checkout(project: Path) -> Path:
     return common.parent if common.name == ".git" else Path(top)
 
 
-INSTALLER = ClaudeInstaller()
+INSTALLER = ClaudeInstaller(
+    "claude", _parts, scopes=("user", "project", "local"), takes_settings=True, shares_skills=False
+)

@@ -11,10 +11,11 @@ from lorelog.agents.claude.harness_text import SUMMARY, plan_in, unwrap, without
 from lorelog.agents.claude.queued_prompts import ClaudeQueue
 from lorelog.agents.decoding import UNKNOWN_RECORD, TextPart
 from lorelog.agents.harness_text import Words
+from lorelog.agents.homes import home_of
 from lorelog.agents.model_vendors import party_of
 from lorelog.agents.storage import Storage
 from lorelog.agents.tool_calls import ToolKinds
-from lorelog.agents.transcript import Format, Parser, ToolCall, TranscriptContext, TranscriptRecord
+from lorelog.agents.transcript import Format, Parser, ToolCall, TranscriptRecord
 from lorelog.text import times
 from lorelog.text.jsonl import UnreadableRecord, parse
 
@@ -99,8 +100,7 @@ _TYPED = msgspec.json.Decoder(Typed)
 
 
 class ClaudeParser(Parser):
-    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
-        super().__init__(context, memo)
+    def start(self, memo: bytes) -> None:
         self._queue = ClaudeQueue()
 
     @property
@@ -252,7 +252,7 @@ def _text(blocks: list[ClaudeBlock]) -> str:
 
 
 def claude_home(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    return home_of("claude", environment)
 
 
 class ClaudeProjects(Storage):

@@ -2,25 +2,15 @@
 
 from pathlib import Path
 
-from lorelog.agents.setup.installer import Layout
+from lorelog.agents.setup.installer import Installer
 from lorelog.agents.setup.mcp_servers import JsonServer
-from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.plugin import PluginInstaller
-from lorelog.config.paths import Paths
+from lorelog.agents.setup.parts import InstallPart, InstallRequest
+from lorelog.agents.setup.plugin import Plugin
 
 
-class ClineInstaller(PluginInstaller):
-    agent = "cline"
-    home_variable = "CLINE_DIR"
-    usual_home = ".cline"
-    scopes = ("user",)  # It has no MCP settings for one project.
-    installed_as = "plugins/lorelog.js"
-    source = Path(__file__).with_name("plugin.js")
-
-    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        layout = super().layout(paths, options)
-        settings = self.location(options, "data/settings/cline_mcp_settings.json")
-        return Layout(layout.hooks, layout.skills, [JsonServer(settings, paths)])
+def _parts(request: InstallRequest) -> list[InstallPart]:
+    plugin = Plugin(request, "plugins/lorelog.js", Path(__file__).with_name("plugin.js"))
+    return [plugin, JsonServer(request, request.location("data/settings/cline_mcp_settings.json"))]
 
 
-INSTALLER = ClineInstaller()
+INSTALLER = Installer("cline", _parts, scopes=("user",))  # It has no MCP settings for one project.

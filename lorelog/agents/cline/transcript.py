@@ -10,6 +10,7 @@ import msgspec
 from ledger.kinds import Reply
 from lorelog.agents.decoding import read_document, try_parse, try_read
 from lorelog.agents.harness_text import Words, words_in
+from lorelog.agents.homes import home_of
 from lorelog.agents.storage import Storage, StoredSession
 from lorelog.agents.tool_calls import ToolKinds
 from lorelog.agents.transcript import Format, Parser, ToolCall, TranscriptRecord
@@ -83,11 +84,11 @@ class ClineParser(Parser):
         output = try_parse(str, data) or "\n".join(str(step.result) for step in steps)
         failed = block.is_error or not all(step.success for step in steps)
         for use in self.close_call(block.tool_use_id, output, failed):
-            if not (steps and use.call and use.call.tool == "run_commands"):
+            if not (steps and use.tool == "run_commands"):
                 yield use
                 continue
             for number, step in enumerate(steps):
-                call, printed = ToolCall(use.call.tool, step.query), _EXIT.sub("", str(step.result))
+                call, printed = ToolCall(use.tool, step.query), _EXIT.sub("", str(step.result))
                 key = f"{use.key}/{number}"
                 yield self.tool_record(use.id, key, use.at, call, printed, not step.success)
 
@@ -117,8 +118,7 @@ def unwrap(message: str) -> Words:
 
 
 def _history(environment: Mapping[str, str]) -> list[Path]:
-    home = Path(environment.get("CLINE_DIR") or Path.home() / ".cline")
-    data = Path(environment.get("CLINE_DATA_DIR") or home / "data")
+    data = Path(environment.get("CLINE_DATA_DIR") or home_of("cline", environment) / "data")
     return [Path(environment.get("CLINE_SESSION_DATA_DIR") or data / "sessions")]
 
 

@@ -6,12 +6,9 @@ import re
 
 from ledger.errors import LorelogError
 from lorelog.agents.setup.hooks import TIMEOUTS, Handler, Hooks
-from lorelog.agents.setup.installer import Installer, Layout
+from lorelog.agents.setup.installer import Installer
 from lorelog.agents.setup.mcp_servers import SERVER, TOOLS, Entry, ServerEntry
-from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import Drafts, InstallPart, State
-from lorelog.agents.setup.skill import shared_skills
-from lorelog.config.paths import Paths
+from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest, State
 from lorelog.fileedit import toml_editor
 from lorelog.fileedit.drafts import MARKED_UTF8, UTF8, FileDraft
 from lorelog.fileedit.json_editor import JsonText
@@ -23,18 +20,10 @@ _TOML_ENCODINGS = (UTF8, MARKED_UTF8)
 _APPROVED = {"approval_mode": "approve"}
 
 
-class CodexInstaller(Installer):
-    agent = "codex"
-    home_variable = "CODEX_HOME"
-    usual_home = ".codex"
-    home_option = "--codex-home"
-
-    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        timeouts = {**TIMEOUTS, "SessionEnd": LONGEST_SESSION_END}
-        hooks = CodexHooks(self.location(options, "hooks.json"), paths, self.agent, timeouts)
-        server = CodexServer(self.location(options, "config.toml"), paths, options.trust_tools)
-        trust = Trust(FileLocation(self.home(options) / "config.toml"), hooks)
-        return Layout(hooks, shared_skills(options), [server, trust])
+def _parts(request: InstallRequest) -> list[InstallPart]:
+    timeouts = {**TIMEOUTS, "SessionEnd": LONGEST_SESSION_END}
+    hooks = CodexHooks(request, request.location("hooks.json"), timeouts)
+    return [hooks, CodexServer(request, request.location("config.toml")), Trust(hooks)]
 
 
 class CodexHooks(Hooks):
@@ -82,10 +71,6 @@ class CodexHooks(Hooks):
 
 
 class CodexServer(ServerEntry):
-    def __init__(self, place: FileLocation, paths: Paths, trust_tools: bool) -> None:
-        super().__init__(place, paths)
-        self._trust_tools = trust_tools
-
     def add(self, drafts: Drafts) -> None:
         super().add(drafts)
         drafts.notes += _encoding_faults(drafts[self.place], _TOML_ENCODINGS)
@@ -102,7 +87,7 @@ class CodexServer(ServerEntry):
         """Return the entry with its tool approvals. The user's own tool settings are kept."""
         entry = dict(super().wanted(found))
         tools = entry.pop("tools", {})
-        if isinstance(tools, dict) and self._trust_tools:
+        if isinstance(tools, dict) and self.request.options.trust_tools:
             tools = dict.fromkeys(TOOLS, _APPROVED) | tools
         elif isinstance(tools, dict):
             tools = {
@@ -116,8 +101,8 @@ class Trust(InstallPart):
 
     name = "trust"
 
-    def __init__(self, config: FileLocation, hooks: Hooks) -> None:
-        self.place = config
+    def __init__(self, hooks: Hooks) -> None:
+        super().__init__(hooks.request, FileLocation(hooks.request.home / "config.toml"))
         self._hooks = hooks
 
     @property
@@ -186,4 +171,4 @@ def _snake_case(event: str) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", "_", event).lower()
 
 
-INSTALLER = CodexInstaller()
+INSTALLER = Installer("codex", _parts, home_option="--codex-home")

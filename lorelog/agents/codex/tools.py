@@ -2,17 +2,23 @@
 
 import re
 import shlex
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
 import msgspec
 
+from lorelog.agents import dialogs
+from lorelog.agents.decoding import try_parse
 from lorelog.agents.tool_calls import PATCHED
-from lorelog.agents.transcript import ToolCall
+from lorelog.agents.transcript import ToolCall, ToolFeedback
+
+T = TypeVar("T")
 
 WRITE = "write_stdin"
 """The tool that types into a running command, or waits for more of its output."""
+ASK = "request_user_input"
+"""The tool that asks the person a question."""
 SHELL_TOOLS = {"shell", "shell_command", "exec_command", "container.exec", "local_shell"}
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
 _RUNNING = re.compile(r"^(?:Process|Script) running with (session|cell) ID (\S+)$", re.MULTILINE)
@@ -51,6 +57,21 @@ class CodexWrapped(msgspec.Struct, gc=False):
     session_id: int | None = None
 
 
+class Verified(msgspec.Struct, gc=False):
+    """An answer that newer versions log apart. `question` ends with the option's description."""
+
+    question: str = ""
+    answer: str = ""
+
+
+class Chosen(msgspec.Struct, gc=False):
+    answers: list[str] = []
+
+
+class Answered(msgspec.Struct, gc=False):
+    answers: dict[str, Chosen] = {}
+
+
 def shell_call(command: str | Sequence[str], *folders: str | None) -> ToolCall:
     if isinstance(command, str):
         line = command
@@ -66,10 +87,7 @@ def shell_call(command: str | Sequence[str], *folders: str | None) -> ToolCall:
 
 def function_call(name: str, arguments: str) -> ToolCall:
     if name in SHELL_TOOLS or name == "apply_patch":
-        try:
-            known = msgspec.json.decode(arguments, type=CodexArguments)
-        except (msgspec.DecodeError, RecursionError):
-            known = CodexArguments(input=arguments)
+        known = _decoded(CodexArguments, arguments) or CodexArguments(input=arguments)
         if name == "apply_patch":
             return patch_call(known.input)
         if known.command or known.cmd:
@@ -80,9 +98,7 @@ def function_call(name: str, arguments: str) -> ToolCall:
 def outcome(output: str) -> CodexOutcome:
     """Parse a tool's output into its text and, where stated, whether it failed or still runs."""
     if output.startswith("{"):
-        try:
-            wrapped = msgspec.json.decode(output, type=CodexWrapped)
-        except (msgspec.DecodeError, RecursionError):
+        if (wrapped := _decoded(CodexWrapped, output)) is None:
             return CodexOutcome(output)
         code = (wrapped.metadata or wrapped).exit_code
         if code is None and wrapped.session_id is not None:
@@ -106,19 +122,12 @@ def printed(parts: list[str]) -> list[str]:
 
 def awaited(call: ToolCall) -> str:
     """Return the session or cell that a call waits for, as `CodexOutcome.running` names it."""
-    known = _awaited(call)
+    known = _decoded(Awaited, call.arguments) or Awaited()
     return f"cell {known.cell_id}" if known.cell_id else f"session {known.session_id}"
 
 
 def interrupts(call: ToolCall) -> bool:
-    return "\x03" in _awaited(call).chars
-
-
-def _awaited(call: ToolCall) -> Awaited:
-    try:
-        return msgspec.json.decode(call.arguments, type=Awaited)
-    except (msgspec.DecodeError, RecursionError):
-        return Awaited()
+    return "\x03" in (_decoded(Awaited, call.arguments) or Awaited()).chars
 
 
 def failure(exit_code: int | None) -> bool | None:
@@ -127,3 +136,28 @@ def failure(exit_code: int | None) -> bool | None:
 
 def patch_call(patch: str) -> ToolCall:
     return ToolCall("apply_patch", arguments=patch, changed=tuple(PATCHED.findall(patch)))
+
+
+def verified_answers(verified: Iterable[Verified]) -> list[ToolFeedback]:
+    return [
+        ToolFeedback(_said(each.answer.split("\n")), "answer", each.question) for each in verified
+    ]
+
+
+def answers(call: ToolCall, output: str) -> list[ToolFeedback]:
+    given = (try_parse(Answered, output.encode()) or Answered()).answers
+    answered = (question for question in dialogs.questions_in(call) if question.id in given)
+    return [dialogs.answer(question, _said(given[question.id].answers)) for question in answered]
+
+
+def _said(parts: list[str]) -> str:
+    """Join an answer's parts, without the "None of the above" that comes before typed text."""
+    said = parts[1:] if parts[1:] and parts[0] == "None of the above" else parts
+    return "\n".join([part.removeprefix("user_note: ") for part in said]).strip()
+
+
+def _decoded(shape: type[T], text: str) -> T | None:
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, RecursionError):
+        return None

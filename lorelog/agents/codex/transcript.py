@@ -11,10 +11,11 @@ from pathlib import Path
 import msgspec
 
 from ledger.kinds import Capture, Notice, Prompt, Reply, ToolUse
-from lorelog.agents.codex import dialogs, tools
-from lorelog.agents.codex.harness_text import unwrap
+from lorelog.agents.codex import tools
 from lorelog.agents.codex.processes import Processes
 from lorelog.agents.decoding import UNKNOWN_RECORD, TextPart
+from lorelog.agents.harness_text import PLAN, Words, without_instructions, words_in
+from lorelog.agents.homes import home_of
 from lorelog.agents.storage import Storage, StoredSession
 from lorelog.agents.transcript import Format, Parser, ToolCall, TranscriptContext, TranscriptRecord
 from lorelog.git.remote_urls import normalise
@@ -23,6 +24,12 @@ from lorelog.text.jsonl import UnreadableRecord, parse
 
 _BOOKKEEPING = ("world_state", "token_usage_record", "session_state", "inter_agent_communication")
 _SHORTEST_RANDOM_ID = 16
+_REQUEST = "## My request for Codex:"
+_HARNESS = (
+    "<environment_context", "<user_instructions", "# AGENTS.md instructions", "<user_action",
+    "<subagent_notification", "<turn_aborted", "<user_shell_command", "<hook_prompt", "<skill>",
+)  # fmt: skip
+_PLANS = ("PLEASE IMPLEMENT THIS PLAN:", "A previous agent produced the plan below")
 
 
 class CodexResult(msgspec.Struct, gc=False):
@@ -92,7 +99,7 @@ class Payload(msgspec.Struct, gc=False):
     input: str | None = None
     action: tools.CodexArguments | None = None
     output: str | list[TextPart] | CodexResult | None = None
-    questions: list[dialogs.Verified] | None = None
+    questions: list[tools.Verified] | None = None
 
 
 class CodexLine(msgspec.Struct, gc=False):
@@ -115,8 +122,7 @@ _LINE = msgspec.json.Decoder(CodexLine)
 
 
 class CodexParser(Parser):
-    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
-        super().__init__(context, memo)
+    def start(self, memo: bytes) -> None:
         self._memo = msgspec.msgpack.decode(memo, type=Memo) if memo else Memo()
         self._processes = Processes()
 
@@ -209,12 +215,12 @@ class CodexParser(Parser):
         self._processes.forget(item.id)
         if item.id.startswith("exec-"):  # The script that ran it need not be read as well.
             calls = self.open_calls.items()
-            self.open_calls = {id: r for id, r in calls if not (r.call and r.call.tool == "exec")}
+            self.open_calls = {id: use for id, use in calls if use.tool != "exec"}
         return [self.tool_record(item.id, self._key(item.id), at, call, output, failed)]
 
     def _response(self, item: Payload, at: int | None) -> list[TranscriptRecord]:
         id = item.call_id or ""
-        if self._memo.itemised and item.name != dialogs.TOOL and id not in self.open_calls:
+        if self._memo.itemised and item.name != tools.ASK and id not in self.open_calls:
             return []  # Only a question has no item.
         if item.type in ("function_call", "custom_tool_call"):
             name = "__".join(filter(None, (item.namespace, item.name)))
@@ -228,20 +234,20 @@ class CodexParser(Parser):
             return []
         output = item.output
         parts = [part.text for part in output] if isinstance(output, list) else [_text(output)]
-        if use.call.tool != dialogs.TOOL:
+        if use.call.tool != tools.ASK:
             return self._processes.completed(use, use.call, [part for part in parts if part])
         use.text = _text(output)
-        answers = self.feedback_records(use, dialogs.answers(use.call, use.text), at)
+        answers = self.feedback_records(use, tools.answers(use.call, use.text), at)
         return answers if self._memo.itemised else [use, *answers]
 
     def _retained(self, kept: Payload, at: int | None) -> list[TranscriptRecord]:
         """Return the answers to a script's question. Other answers come from a call's output."""
         id = kept.call_id or ""
         asked = self.open_calls.get(id)
-        if kept.type != "verified_answer" or (asked and asked.call and asked.call.tool != "exec"):
+        if kept.type != "verified_answer" or (asked and asked.tool != "exec"):
             return []
         use = TranscriptRecord(ToolUse, id, self._key(id), at, self.context)
-        return self.feedback_records(use, dialogs.verified_answers(kept.questions or ()), at)
+        return self.feedback_records(use, tools.verified_answers(kept.questions or ()), at)
 
     def _message(
         self, kind: type[Capture], text: str, id: str, at: int | None
@@ -272,6 +278,17 @@ class CodexParser(Parser):
         return f"{thread}:{memo.messages}"
 
 
+def unwrap(message: str) -> Words:
+    """Split a user message into typed text and notice, without the context that an IDE adds."""
+    text = without_instructions(message)
+    if text.startswith(_HARNESS):
+        return Words()
+    text = text.rpartition(_REQUEST)[2].strip()
+    if text.startswith(_PLANS):
+        return Words(notice=text.partition("\n")[2].strip(), speaker=PLAN)
+    return words_in(text)
+
+
 def _text(content: str | list[TextPart] | CodexResult | None) -> str:
     if isinstance(content, CodexResult):
         content = content.content
@@ -288,12 +305,8 @@ class Rollouts(Storage):
         return [found._replace(session=session) for found in super().found_in(file)]
 
 
-def codex_home(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
-
-
 def _history(environment: Mapping[str, str]) -> list[Path]:
-    return [codex_home(environment) / name for name in ("sessions", "archived_sessions")]
+    return [home_of("codex", environment) / name for name in ("sessions", "archived_sessions")]
 
 
 FORMAT = Format(

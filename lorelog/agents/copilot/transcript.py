@@ -12,6 +12,7 @@ from lorelog.agents.copilot.dialect import shell_outcome
 from lorelog.agents.decoding import try_parse
 from lorelog.agents.editors import folder_of_workspace, user_folder
 from lorelog.agents.harness_text import words_in
+from lorelog.agents.homes import home_of
 from lorelog.agents.model_vendors import server_of
 from lorelog.agents.storage import Storage, StoredSession
 from lorelog.agents.tool_calls import ToolKinds
@@ -115,17 +116,14 @@ class CopilotParser(Parser):
         output, failed = shell_outcome(result.detailed_content or result.content or result.message)
         # VS Code calls a command a success if it could be started.
         outcome = True if failed or data.success is False else False if data.result else None
-        uses = self.close_call(data.tool_call_id, output, outcome)
-        if (
-            uses
-            and uses[0].call
-            and uses[0].call.tool == "ask_user"
-            and output.startswith(_ANSWERS)
-        ):
-            asked = try_parse(Question, uses[0].call.arguments.encode()) or Question()
-            answer = ToolFeedback(output.partition(": ")[2], "answer", asked.question)
-            return uses + self.feedback_records(uses[0], [answer], at)
-        return uses
+        records = []
+        for use in self.close_call(data.tool_call_id, output, outcome):
+            records.append(use)
+            if use.call and use.tool == "ask_user" and output.startswith(_ANSWERS):
+                asked = try_parse(Question, use.call.arguments.encode()) or Question()
+                answer = ToolFeedback(output.partition(": ")[2], "answer", asked.question)
+                records += self.feedback_records(use, [answer], at)
+        return records
 
 
 class Events(Storage):
@@ -146,7 +144,7 @@ class Events(Storage):
 
 
 def _history(environment: Mapping[str, str]) -> list[Path]:
-    home = Path(environment.get("COPILOT_HOME") or Path.home() / ".copilot")
+    home = home_of("copilot", environment)
     editors = (user_folder(name, environment) for name in ("Code", "Code - Insiders"))
     chats = "workspaceStorage/*/GitHub.copilot-chat/transcripts"
     return [home / "session-state", *(found for each in editors for found in each.glob(chats))]
@@ -156,7 +154,6 @@ FORMAT = Format(
     parser=CopilotParser,
     storage=Events(),
     history=_history,
-    unwrap=lambda message, cwd: words_in(message),
     is_summary=lambda notice: True,
     resume=("copilot", "--resume"),
 )

@@ -70,8 +70,7 @@ _LINE = msgspec.json.Decoder(CursorLine)
 
 
 class CursorParser(Parser):
-    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
-        super().__init__(context, memo)
+    def start(self, memo: bytes) -> None:
         self._seen = Counter[str](msgspec.msgpack.decode(memo) if memo else {})
 
     @property
@@ -156,7 +155,6 @@ FORMAT = Format(
     parser=CursorParser,
     storage=History(),
     history=_history,
-    unwrap=lambda message, cwd: words_in(message),
     told_by=told_by,
     resume=("cursor-agent", "--resume"),
 )

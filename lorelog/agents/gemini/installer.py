@@ -2,29 +2,17 @@
 
 from lorelog.agents.gemini.dialect import EVENTS
 from lorelog.agents.setup.hooks import Hooks, timeouts_of
-from lorelog.agents.setup.installer import Installer, Layout
+from lorelog.agents.setup.installer import Installer
 from lorelog.agents.setup.mcp_servers import SERVER, Entry, JsonServer
-from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import Drafts
-from lorelog.agents.setup.skill import shared_skills
-from lorelog.config.paths import Paths
+from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest
 from lorelog.fileedit.drafts import UTF8
 from lorelog.fileedit.json_editor import JsonText
-from lorelog.fileedit.locations import FileLocation
 
 
-class GeminiInstaller(Installer):
-    agent = "gemini"
-    home_variable = "GEMINI_CLI_HOME"
-    below_variable = usual_home = ".gemini"
-    home_option = "--gemini-dir"
-
-    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        settings = self.location(options, "settings.json", comments=True)
-        milliseconds = timeouts_of(EVENTS, 1000)
-        hooks = GeminiHooks(settings, paths, self.agent, milliseconds)
-        server = GeminiServer(settings, paths, options.trust_tools)
-        return Layout(hooks, shared_skills(options), [server])
+def _parts(request: InstallRequest) -> list[InstallPart]:
+    settings = request.location("settings.json", comments=True)
+    milliseconds = timeouts_of(EVENTS, 1000)
+    return [GeminiHooks(request, settings, milliseconds), GeminiServer(request, settings)]
 
 
 class GeminiHooks(Hooks):
@@ -33,30 +21,25 @@ class GeminiHooks(Hooks):
     def add(self, drafts: Drafts) -> None:
         super().add(drafts)
         draft = drafts[self.place]
-        if self._switched_off(drafts):
-            drafts.notes.append(f"The hooks do not run while hooksConfig in {draft.path} says so.")
         if draft.encoding != UTF8:
             drafts.notes.append(f"{draft.path} is in {draft.encoding}. Save it as plain UTF-8.")
 
-    def _switched_off(self, drafts: Drafts) -> bool:
-        document = JsonText(drafts[self.place])
-        disabled = document.get(("hooksConfig", "disabled"), list) or []
-        return document.peek(("hooksConfig", "enabled")) is False or SERVER in disabled
+    def _why_off(self, drafts: Drafts) -> str:
+        draft = drafts[self.place]
+        disabled = JsonText(draft).get(("hooksConfig", "disabled"), list) or []
+        is_off = JsonText(draft).peek(("hooksConfig", "enabled")) is False or SERVER in disabled
+        return f"The hooks do not run while hooksConfig in {draft.path} says so." if is_off else ""
 
 
 class GeminiServer(JsonServer):
-    def __init__(self, place: FileLocation, paths: Paths, trust_tools: bool) -> None:
-        super().__init__(place, paths)
-        self._trust_tools = trust_tools
-
     def wanted(self, found: Entry) -> Entry:
         """Return the entry with `trust` set or removed. A false one is the user's, and stays."""
         entry = dict(super().wanted(found))
-        if self._trust_tools:
+        if self.request.options.trust_tools:
             entry.setdefault("trust", True)
         elif entry.get("trust") is not False:
             entry.pop("trust", None)
         return entry
 
 
-INSTALLER = GeminiInstaller()
+INSTALLER = Installer("gemini", _parts, home_option="--gemini-dir")

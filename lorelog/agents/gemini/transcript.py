@@ -1,30 +1,36 @@
-"""Reads Gemini CLI's chats. A message is written again, under its ID, as its tool calls go on."""
+"""Reads Gemini CLI's chat files: `tmp/PROJECT/chats/session-*.jsonl`, or in 2025 one JSON file.
 
-from collections.abc import Mapping, Sequence
+A message is written again, under its ID, as its tool calls go on.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from glob import escape
 from pathlib import Path
 
 import msgspec
 
 from ledger.kinds import Reply
 from lorelog.agents import dialogs
-from lorelog.agents.decoding import UNKNOWN_RECORD, try_parse
-from lorelog.agents.gemini.chats import Chats
+from lorelog.agents.decoding import UNKNOWN_RECORD, read_document, try_parse, try_read
 from lorelog.agents.gemini.harness_text import shell_outcome, unwrap, unwrapped
+from lorelog.agents.homes import home_of
 from lorelog.agents.model_vendors import server_of
+from lorelog.agents.storage import Storage, StoredSession
 from lorelog.agents.tool_calls import ToolKinds
-from lorelog.agents.transcript import (
-    Format,
-    Parser,
-    ToolCall,
-    ToolFeedback,
-    TranscriptContext,
-    TranscriptRecord,
-)
+from lorelog.agents.transcript import Format, Parser, ToolCall, ToolFeedback, TranscriptRecord
+from lorelog.system.files import open_without_waiting
 from lorelog.text import times
-from lorelog.text.jsonl import UnreadableRecord, parse
+from lorelog.text.jsonl import JsonLine, UnreadableRecord, parse, read_lines
+from lorelog.text.textfile import decode_leniently
 
 _TOOLS = ToolKinds(shells=("run_shell_command",), editors=("replace", "write_file"))
 _OUTCOMES = {"success": False, "error": True, "cancelled": None}
+_HEAD_BYTES = 4096
+_FIELD = re.compile(r'"(sessionId|projectHash)"\s*:\s*"([\w-]+)"')
 
 
 class GeminiResponse(msgspec.Struct, gc=False):
@@ -69,14 +75,23 @@ class Answered(msgspec.Struct, gc=False):
     answers: dict[int, str]
 
 
+class Document(msgspec.Struct, rename="camel"):
+    session_id: str
+    messages: list[msgspec.Raw]
+    kind: str = ""
+
+
+class Registry(msgspec.Struct):
+    projects: dict[str, str]
+
+
 _LINE = msgspec.json.Decoder(GeminiLine)
 
 
 class GeminiParser(Parser):
     """Parses a Gemini CLI chat. Edits of the past (`$set`, `$patch`, `$rewindTo`) are ignored."""
 
-    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
-        super().__init__(context, memo)
+    def start(self, memo: bytes) -> None:
         self._given: list[str] = msgspec.msgpack.decode(memo) if memo else []
 
     @property
@@ -146,14 +161,58 @@ def _outcome(used: GeminiToolCall) -> tuple[str, bool | None]:
     return output, _OUTCOMES[used.status]
 
 
-def _history(environment: Mapping[str, str]) -> list[Path]:
-    return [Path(environment.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"]
+class Chats(Storage):
+    endings = (".jsonl", ".json")
+    names_directory = True
+
+    def is_transcript(self, path: str) -> bool:
+        """Tell a chat file from the logs and checkpoints in the same tree."""
+        file = Path(path)
+        is_chat = file.name.startswith("session-") or "chats" in file.parts[-3:-1]
+        return is_chat and super().is_transcript(path)
+
+    def found_in(self, file: str) -> list[StoredSession]:
+        path = Path(file)
+        fields = dict(_FIELD.findall(_head(path)))
+        if path.parent.parent.name == "chats":  # A subagent's lies in a folder of its session.
+            session, project = path.parent.name, path.parent.parent.parent
+        else:
+            session, project = fields.get("sessionId", path.stem), path.parent.parent
+        cwd = _directory(project, fields.get("projectHash", ""))
+        return [StoredSession(file, session, os.stat(file).st_mtime_ns, cwd)]
+
+    def lines(self, path: Path, start: int) -> Iterator[JsonLine]:
+        if path.suffix != ".json":
+            yield from read_lines(path, start)
+        else:
+            document = read_document(path, Document, "a chat of Gemini CLI")
+            header = {"sessionId": document.session_id, "kind": document.kind}
+            yield JsonLine(msgspec.json.encode(header), 0, False)
+            yield from (JsonLine(bytes(message), 0, True) for message in document.messages)
+
+    def subagents(self, path: Path) -> list[Path]:
+        return sorted(path.parent.glob(f"{escape(path.stem[-8:])}-*/*.jsonl"))
+
+
+def _directory(project: Path, digest: str) -> str:
+    """Return a project's directory. Older versions keep only a hash, so known ones are tried."""
+    with suppress(OSError):
+        return _head(project / ".project_root").strip()
+    registry = try_read(Registry, project.parent.parent / "projects.json")
+    known = [os.getcwd(), *(registry.projects if registry else ())]
+    hashed = {hashlib.sha256(os.fsencode(folder)).hexdigest(): folder for folder in known}
+    return hashed.get(digest, "")
+
+
+def _head(path: Path) -> str:
+    with open_without_waiting(path) as file:
+        return decode_leniently(file.read(_HEAD_BYTES) or b"")
 
 
 FORMAT = Format(
     parser=GeminiParser,
     storage=Chats(),
-    history=_history,
+    history=lambda environment: [home_of("gemini", environment) / "tmp"],
     unwrap=lambda message, cwd: unwrap(message),
     resume=("gemini", "--resume"),
 )

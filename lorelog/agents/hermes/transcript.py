@@ -1,39 +1,36 @@
-"""Reads the sessions in Hermes's `state.db`. Its migrations add columns, so some may be absent."""
+"""Reads the messages of Hermes's sessions."""
 
-import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import apsw
 import msgspec
 
 from ledger.kinds import Notice, Reply
 from lorelog.agents.decoding import TextPart, try_parse
-from lorelog.agents.hermes.copies import copies_in
-from lorelog.agents.hermes.harness_text import COMPACTION, unwrap
-from lorelog.agents.sqlite_storage import (
-    MessageRow,
-    SessionHeader,
-    SqliteStorage,
-    columns_of,
-    nanoseconds,
-)
+from lorelog.agents.harness_text import Words, slash_command, words_in
+from lorelog.agents.hermes.tables import HermesTables
+from lorelog.agents.homes import home_of
+from lorelog.agents.sqlite_storage import SessionHeader
 from lorelog.agents.tool_calls import ToolKinds
-from lorelog.agents.transcript import (
-    Format,
-    Parser,
-    ToolFeedback,
-    TranscriptContext,
-    TranscriptRecord,
-)
+from lorelog.agents.transcript import Format, Parser, ToolFeedback, TranscriptRecord
 from lorelog.text import times
 from lorelog.text.jsonl import parse
 
 _TOOLS = ToolKinds(shells=("terminal",), editors=("patch", "write_file"))
-_INTERACTIVE_SOURCES = frozenset({"acp", "cli", "desktop", "local", "tui"})
-"""The sources whose prompts are the user's. A chat gateway's or a schedule's may be anyone's."""
 _STRUCTURED = "\0json:"
 _NO_ANSWER = ("The user did not provide", "The user cancelled", "[")
+_COMPACTION = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[PRIOR CONTEXT")
+"""The starts of a compaction's summary, which may be stored as either side's message."""
+_NOTICES = (
+    *_COMPACTION,
+    *("[System", "[SYSTEM", "[IMPORTANT: ", "[Your active task list"),
+    "Continue from the compressed conversation context above.",
+    "You've reached the maximum number of tool-calling iterations",
+    "You just executed tool calls but returned an empty response.",
+)
+_SKILL = re.compile(r'\[(?:IMPORTANT|SYSTEM): The user has invoked the "([^"\n]+)" skill( bundle)?')
+_ARGUMENTS = "The user has provided the following instruction alongside the skill invocation: "
 
 
 class HermesFunction(msgspec.Struct, gc=False):
@@ -72,78 +69,8 @@ _CALLS = msgspec.json.Decoder(list[HermesToolCall])
 _PARTS = msgspec.json.Decoder(list[TextPart | str] | TextPart)
 
 
-class HermesTables(SqliteStorage):
-    owner = "Hermes"
-
-    def headers(self, file: apsw.Connection, session: str | None) -> list[SessionHeader]:
-        """Return session headers. A session without a directory gets Hermes's own folder."""
-        rows = file.execute(
-            f"""{_sessions(file)}
-                SELECT id, coalesce(cwd, (SELECT cwd FROM known WHERE id = this.parent), ''),
-                       coalesce(branch, ''), source, coalesce(created_source, source),
-                       iif(is_delegated, parent, ''),
-                       (SELECT max(timestamp) FROM messages WHERE session_id = this.id)
-                FROM known AS this WHERE {"id = ?" if session else "? IS NULL"}""",
-            (session or None,),
-        )
-        home, ours = os.path.dirname(file.filename), _INTERACTIVE_SOURCES.issuperset
-        return [
-            SessionHeader(id, cwd or home, nanoseconds(at), 0, parent or "", branch, ours(sources))
-            for id, cwd, branch, *sources, parent, at in rows
-        ]
-
-    def children(self, file: apsw.Connection, session: str) -> list[str]:
-        query = f"{_sessions(file)} SELECT id FROM known WHERE parent = ? AND is_delegated"
-        return [id for (id,) in file.execute(query, (session,))]
-
-    def outline(self, file: apsw.Connection, session: str) -> list[MessageRow]:
-        """List a session's messages, with the compacted ones, but no undone ones and no copies."""
-        kept = " OR ".join({"active", "compacted"} & columns_of(file, "messages")) or "1"
-        rows = file.execute(
-            f"""SELECT id, ifnull(octet_length(content), 0) + ifnull(octet_length(tool_calls), 0)
-                FROM messages WHERE session_id = ? AND ({kept}) ORDER BY id""",
-            (session,),
-        )
-        copies = copies_in(file, session)
-        return [MessageRow("messages", id, size) for id, size in rows if id not in copies]
-
-    def message(self, file: apsw.Connection, entry: MessageRow) -> bytes:
-        at, *texts = file.execute(
-            """SELECT timestamp + 0.0, CAST(role AS BLOB), CAST(content AS BLOB),
-                      CAST(tool_calls AS BLOB), CAST(tool_call_id AS BLOB)
-               FROM messages WHERE id = ?""",
-            (entry.id,),
-        ).get
-        role, content, calls, call_id = ((text or b"").decode(errors="replace") for text in texts)
-        return msgspec.json.encode(HermesLine(None, entry.id, role, content, calls, call_id, at))
-
-
-def _sessions(file: apsw.Connection) -> str:
-    """Return a WITH clause for `known`: the sessions, alike in every version of the table.
-
-    An editor's session has its directory in `model_config`, which marks branches and subagents.
-    """
-    present = columns_of(file, "sessions")
-    cwd, branch, created, config = (
-        name if name in present else "NULL"
-        for name in ("cwd", "git_branch", "created_source", "model_config")
-    )
-    config = f"iif(json_valid({config}), {config}, NULL)"
-    return f"""WITH known AS NOT MATERIALIZED (
-        SELECT id, source, {created} AS created_source, parent_session_id AS parent,
-               coalesce({cwd}, CAST({config} ->> 'cwd' AS TEXT)) AS cwd, {branch} AS branch,
-               {config} ->> '_delegate_from' IS NOT NULL
-               OR {config} ->> '_branched_from' IS NULL AND EXISTS (
-                   SELECT 1 FROM sessions AS parent WHERE parent.id = sessions.parent_session_id
-                   AND parent.end_reason IS NOT 'compression'
-                   AND (parent.ended_at IS NULL OR parent.ended_at > sessions.started_at)
-               ) AS is_delegated
-        FROM sessions)"""
-
-
 class HermesParser(Parser):
-    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
-        super().__init__(context, memo)
+    def start(self, memo: bytes) -> None:
         self._attended = not memo
 
     @property
@@ -166,17 +93,28 @@ class HermesParser(Parser):
             return self.abandon_calls() + self.message_records(Notice, id, key, at, text)
         if entry.role == "tool":
             uses = self.close_call(entry.call_id, *_outcome(text))
-            if self._attended and uses and uses[0].call and uses[0].call.tool == "clarify":
+            if self._attended and uses and uses[0].tool == "clarify":
                 return uses + self.feedback_records(uses[0], _answers(text), at)
             return uses
         if entry.role != "assistant":
             return ()
-        kind = Notice if text.startswith(COMPACTION) else Reply
+        kind = Notice if text.startswith(_COMPACTION) else Reply
         records = self.message_records(kind, id, key, at, text)
         for number, used in enumerate(parse(_CALLS, entry.calls.encode() or b"[]")):
             call = _TOOLS.call(used.function.name, used.function.arguments.encode())
             records += self.open_call(used.id, f"{key}/{number}", at, call)
         return records
+
+
+def unwrap(message: str) -> Words:
+    text = message.strip()
+    if not (skill := _SKILL.match(text)):
+        return Words(notice=text) if text.startswith(_NOTICES) else words_in(text)
+    if skill[2]:
+        heading = text.partition("\n\n[Loaded as part of the ")[0]
+        return slash_command(skill[1], heading.partition("\nUser instruction: ")[2])
+    _, found, arguments = text.rpartition(_ARGUMENTS)
+    return slash_command(skill[1], arguments.partition("\n\n[Runtime note:")[0] if found else "")
 
 
 def _text(entry: HermesLine) -> str:
@@ -202,7 +140,7 @@ def _outcome(text: str) -> tuple[str, bool | None]:
 
 
 def _history(environment: Mapping[str, str]) -> list[Path]:
-    home = Path(environment.get("HERMES_HOME") or Path.home() / ".hermes")
+    home = home_of("hermes", environment)
     return [home / "state.db", *sorted(home.glob("profiles/*/state.db"))]
 
 
@@ -210,7 +148,7 @@ FORMAT = Format(
     parser=HermesParser,
     storage=HermesTables(),
     unwrap=lambda message, cwd: unwrap(message),
-    is_summary=lambda notice: notice.startswith(COMPACTION),
+    is_summary=lambda notice: notice.startswith(_COMPACTION),
     history=_history,
     resume=("hermes", "--resume"),
 )

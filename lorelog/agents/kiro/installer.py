@@ -1,41 +1,20 @@
 """Installs lorelog into Kiro CLI: 2.x has hooks in an agent's file, and 3.x in a hooks folder."""
 
-from collections.abc import Mapping
-
 from lorelog.agents import launchers
 from lorelog.agents.kiro.dialect import EVENTS
-from lorelog.agents.setup.command_recognition import Launcher, launcher_of_hook
 from lorelog.agents.setup.hooks import timeout_of
-from lorelog.agents.setup.installer import Installer, Layout
+from lorelog.agents.setup.installer import Installer
 from lorelog.agents.setup.mcp_servers import Entry, JsonServer
-from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import Drafts, InstallPart, State
-from lorelog.agents.setup.skill import skills_in
-from lorelog.config.paths import Paths
+from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest, State
 from lorelog.fileedit.json_editor import JsonText, Keys
 from lorelog.fileedit.locations import FileLocation
 
+Lists = dict[Keys, list[Entry]]
 
-class KiroInstaller(Installer):
-    agent = "kiro"
-    program = "kiro-cli"
-    usual_home = ".kiro"
-    home_variable = "KIRO_HOME"
-    takes_settings = True
-    afterwards = (
-        "Kiro 2.x runs hooks only with the agent that holds them: `kiro-cli chat --agent lorelog`, "
-        "or install with --settings and the file of your own agent."
-    )
 
-    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        own_agent = self.location(options, "agents/lorelog.json")
-        agent = FileLocation(options.settings) if options.settings else own_agent
-        others = [
-            _hooks_of_3(self.location(options, "hooks/lorelog.json"), paths),
-            JsonServer(self.location(options, "settings/mcp.json"), paths),
-        ]
-        skills = skills_in(self.location(options, "skills"), options)
-        return Layout(_hooks_of_2(agent, paths), skills, others)
+def _parts(request: InstallRequest) -> list[InstallPart]:
+    server = JsonServer(request, request.location("settings/mcp.json"))
+    return [_hooks_of_2(request), _hooks_of_3(request), server]
 
 
 class ListedHooks(InstallPart):
@@ -44,10 +23,10 @@ class ListedHooks(InstallPart):
     name = "hooks"
 
     def __init__(
-        self, place: FileLocation, paths: Paths, lists: Mapping[Keys, list[Entry]], rest: Entry
+        self, request: InstallRequest, place: FileLocation, lists: Lists, rest: Entry
     ) -> None:
-        self.place = place
-        self._paths, self._lists, self._rest = paths, lists, rest
+        super().__init__(request, place)
+        self._lists, self._rest = lists, rest
 
     def add(self, drafts: Drafts) -> None:
         if self._ours(drafts) == self._lists:
@@ -71,10 +50,10 @@ class ListedHooks(InstallPart):
         if not self.launcher(drafts):
             return "missing"
         current = self._ours(drafts) == self._lists
-        current = current and launchers.hook_script_is_current(self._paths)
+        current = current and launchers.hook_script_is_current(self.request.paths)
         return "installed" if current else "outdated"
 
-    def launcher(self, drafts: Drafts) -> Launcher | None:
+    def launcher(self, drafts: Drafts) -> launchers.Launcher | None:
         entries = (entry for entries in self._ours(drafts).values() for entry in entries)
         return next(map(_launcher, entries), None)
 
@@ -95,37 +74,44 @@ class ListedHooks(InstallPart):
                 document.remove((key,))
 
 
-def _hooks_of_2(place: FileLocation, paths: Paths) -> ListedHooks:
-    command = launchers.hook_command(paths, "kiro")
-    lists: dict[Keys, list[Entry]] = {
+def _hooks_of_2(request: InstallRequest) -> ListedHooks:
+    chosen = request.options.settings
+    place = FileLocation(chosen) if chosen else request.location("agents/lorelog.json")
+    command = launchers.hook_command(request.paths, "kiro")
+    lists: Lists = {
         ("hooks", theirs): [{"command": command, "timeout_ms": 1000 * timeout_of(ours)}]
         for theirs, ours in EVENTS.items()
     }
     agent = {"name": place.path.stem, "tools": ["*"], "includeMcpJson": True}
-    return ListedHooks(place, paths, lists, agent)
+    return ListedHooks(request, place, lists, agent)
 
 
-def _hooks_of_3(place: FileLocation, paths: Paths) -> ListedHooks:
-    hooks: list[Entry] = [
-        {
-            "name": f"lorelog {event}",
-            "trigger": event,
-            "action": {
-                "type": "command",
-                "command": launchers.hook_command(paths, f"kiro:{event}"),
-            },
-            "timeout": timeout_of(event),
-        }
-        for event in EVENTS.values()
-    ]
-    return ListedHooks(place, paths, {("hooks",): hooks}, {"version": "v1"})
+def _hooks_of_3(request: InstallRequest) -> ListedHooks:
+    hooks: list[Entry] = []
+    for event in EVENTS.values():
+        command = launchers.hook_command(request.paths, f"kiro:{event}")
+        hook = {"name": f"lorelog {event}", "trigger": event}
+        action = {"type": "command", "command": command}
+        hooks.append({**hook, "action": action, "timeout": timeout_of(event)})
+    place = request.location("hooks/lorelog.json")
+    return ListedHooks(request, place, {("hooks",): hooks}, {"version": "v1"})
 
 
-def _launcher(entry: object) -> Launcher | None:
+def _launcher(entry: object) -> launchers.Launcher | None:
     match entry:
         case {"command": command} | {"action": {"command": command}}:
-            return launcher_of_hook(command)
+            return launchers.launcher_of_hook(command)
     return None
 
 
-INSTALLER = KiroInstaller()
+INSTALLER = Installer(
+    "kiro",
+    _parts,
+    program="kiro-cli",
+    takes_settings=True,
+    shares_skills=False,
+    afterwards=(
+        "Kiro 2.x runs hooks only with the agent that holds them: `kiro-cli chat --agent lorelog`, "
+        "or install with --settings and the file of your own agent."
+    ),
+)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,9 +11,10 @@ import msgspec
 from ledger.kinds import Notice, Reply
 from lorelog.agents.decoding import UNKNOWN_RECORD, try_read
 from lorelog.agents.harness_text import words_in
+from lorelog.agents.homes import home_of
 from lorelog.agents.storage import Storage, StoredSession
 from lorelog.agents.tool_calls import ToolKinds
-from lorelog.agents.transcript import Format, Parser, TranscriptContext, TranscriptRecord
+from lorelog.agents.transcript import Format, Parser, TranscriptRecord
 from lorelog.text import times
 from lorelog.text.jsonl import UnreadableRecord, parse
 
@@ -76,8 +77,7 @@ class KiroSessions(Storage):
 class KiroParser(Parser):
     """Parses a Kiro session. Only a prompt has a time, so the rest of its turn gets that time."""
 
-    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
-        super().__init__(context, memo)
+    def start(self, memo: bytes) -> None:
         known: tuple[int, int | None] = msgspec.msgpack.decode(memo) if memo else (0, None)
         self._entries, self._at = known
 
@@ -135,14 +135,9 @@ def _outcome(content: list[KiroResult] | str) -> tuple[str, bool]:
     return "\n".join(filter(None, texts)), failed
 
 
-def _history(environment: Mapping[str, str]) -> list[Path]:
-    return [Path(environment.get("KIRO_HOME") or Path.home() / ".kiro") / "sessions" / "cli"]
-
-
 FORMAT = Format(
     parser=KiroParser,
     storage=KiroSessions(),
-    history=_history,
-    unwrap=lambda message, cwd: words_in(message),
+    history=lambda environment: [home_of("kiro", environment) / "sessions" / "cli"],
     resume=("kiro-cli", "chat", "--resume-id"),
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lorelog.agents import templates
 from lorelog.agents.harness_text import Words, slash_command, words_in
+from lorelog.agents.homes import home_of
 from lorelog.agents.templates import REST, Template, template
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
@@ -62,9 +63,8 @@ def _unquoted(text: str) -> str:
 
 def _templates(cwd: str) -> Iterator[Template]:
     yield from _BUILT_IN
-    own = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
     above = [Path(cwd), *Path(cwd).parents] if cwd else []
-    folders = [own, *(place / ".opencode" for place in above)]
+    folders = [home_of("opencode", os.environ), *(place / ".opencode" for place in above)]
     folders = list(filter(os.path.isdir, folders))
     for folder in folders:
         for name in ("command", "commands"):

@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from lorelog.agents.setup.plugin import PluginInstaller
+from lorelog.agents.setup.installer import Installer
+from lorelog.agents.setup.parts import InstallPart, InstallRequest
+from lorelog.agents.setup.plugin import Plugin
 
 
-class OpenCodeInstaller(PluginInstaller):
-    agent = "opencode"
-    home_variable = "XDG_CONFIG_HOME"
-    below_variable = "opencode"
-    home_option = "--config-dir"
-    usual_home = ".config/opencode"
-    afterwards = "OpenCode 2 keeps a service running: end it with `opencode service stop`."
-    installed_as = "plugins/lorelog.js"
-    source = Path(__file__).with_name("plugin.js")
+def _parts(request: InstallRequest) -> list[InstallPart]:
+    return [Plugin(request, "plugins/lorelog.js", Path(__file__).with_name("plugin.js"))]
 
 
-INSTALLER = OpenCodeInstaller()
+INSTALLER = Installer(
+    "opencode",
+    _parts,
+    home_option="--config-dir",
+    afterwards="OpenCode 2 keeps a service running: end it with `opencode service stop`.",
+)

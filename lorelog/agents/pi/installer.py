@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
-from lorelog.agents.setup.plugin import PluginInstaller
+from lorelog.agents.setup.installer import Installer
+from lorelog.agents.setup.parts import InstallPart, InstallRequest
+from lorelog.agents.setup.plugin import Plugin
 
 
-class PiInstaller(PluginInstaller):
-    agent = "pi"
-    home_variable = "PI_CODING_AGENT_DIR"
-    home_option = "--agent-dir"
-    usual_home = ".pi/agent"
-    afterwards = "In a pi that is running, type /reload."
-    installed_as = "extensions/lorelog.ts"
-    source = Path(__file__).with_name("extension.js")
+def _parts(request: InstallRequest) -> list[InstallPart]:
+    return [Plugin(request, "extensions/lorelog.ts", Path(__file__).with_name("extension.js"))]
 
 
-INSTALLER = PiInstaller()
+INSTALLER = Installer(
+    "pi", _parts, home_option="--agent-dir", afterwards="In a pi that is running, type /reload."
+)

@@ -12,8 +12,9 @@ from ledger.kinds import Notice, Reply
 from lorelog.agents import templates
 from lorelog.agents.decoding import UNKNOWN_RECORD
 from lorelog.agents.harness_text import Words, slash_command, words_in
+from lorelog.agents.homes import home_of
 from lorelog.agents.tool_calls import ToolKinds
-from lorelog.agents.transcript import Format, Parser, TranscriptContext, TranscriptRecord
+from lorelog.agents.transcript import Format, Parser, TranscriptRecord
 from lorelog.text import times
 from lorelog.text.jsonl import UnreadableRecord, parse
 
@@ -63,8 +64,7 @@ _COMMAND = msgspec.json.Decoder(Command)
 class PiParser(Parser):
     """Parses a pi session. Every branch of its tree is read, in the order of writing."""
 
-    def __init__(self, context: TranscriptContext, memo: bytes) -> None:
-        super().__init__(context, memo)
+    def start(self, memo: bytes) -> None:
         self._entries = int(memo or 0)
         self._command = ""
 
@@ -123,17 +123,13 @@ def unwrap(message: str, cwd: str) -> Words:
     text = _EXPANDED.sub("", message).strip()
     if skill := _SKILL.match(message):
         return slash_command(f"skill:{skill[1]}", text)
-    folders = [_home(os.environ), *([Path(cwd) / ".pi"] if cwd else [])]
+    folders = [home_of("pi", os.environ), *([Path(cwd) / ".pi"] if cwd else [])]
     known = (each for folder in folders for each in templates.in_folder(folder / "prompts"))
     return templates.command_in(text, known) or words_in(text)
 
 
-def _home(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent")
-
-
 def _history(environment: Mapping[str, str]) -> list[Path]:
-    home = _home(environment)
+    home = home_of("pi", environment)
     return [expanded(environment.get("PI_CODING_AGENT_SESSION_DIR") or home / "sessions")]
 
 

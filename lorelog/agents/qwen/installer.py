@@ -3,22 +3,13 @@
 from lorelog.agents.gemini.installer import GeminiServer
 from lorelog.agents.qwen.dialect import EVENTS
 from lorelog.agents.setup.hooks import SwitchableHooks, timeouts_of
-from lorelog.agents.setup.installer import Installer, Layout
-from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.skill import shared_skills
-from lorelog.config.paths import Paths
+from lorelog.agents.setup.installer import Installer
+from lorelog.agents.setup.parts import InstallPart, InstallRequest
 
 
-class QwenInstaller(Installer):
-    agent = "qwen"
-    home_variable = "QWEN_HOME"
-    usual_home = ".qwen"
-
-    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        settings = self.location(options, "settings.json", comments=True)
-        hooks = SwitchableHooks(settings, paths, self.agent, timeouts_of(EVENTS))
-        server = GeminiServer(settings, paths, options.trust_tools)
-        return Layout(hooks, shared_skills(options), [server])
+def _parts(request: InstallRequest) -> list[InstallPart]:
+    file = request.location("settings.json", comments=True)
+    return [SwitchableHooks(request, file, timeouts_of(EVENTS)), GeminiServer(request, file)]
 
 
-INSTALLER = QwenInstaller()
+INSTALLER = Installer("qwen", _parts)

@@ -9,6 +9,7 @@ from ledger.kinds import Notice, Reply
 from lorelog.agents.decoding import UNKNOWN_RECORD
 from lorelog.agents.gemini.harness_text import shell_outcome
 from lorelog.agents.harness_text import Words, words_in
+from lorelog.agents.homes import home_of
 from lorelog.agents.model_vendors import server_of
 from lorelog.agents.tool_calls import ToolKinds
 from lorelog.agents.transcript import Format, Parser, TranscriptRecord
@@ -106,14 +107,13 @@ def _outcome(entry: QwenLine, ended: QwenCall) -> tuple[str, bool | None]:
 
 
 def _history(environment: Mapping[str, str]) -> list[Path]:
-    moved = environment.get("QWEN_RUNTIME_DIR") or environment.get("QWEN_HOME")
-    return sorted(Path(moved or Path.home() / ".qwen").glob("projects/*/chats"))
+    runtime = Path(environment.get("QWEN_RUNTIME_DIR") or home_of("qwen", environment))
+    return sorted(runtime.glob("projects/*/chats"))
 
 
 FORMAT = Format(
     parser=QwenParser,
     history=_history,
-    unwrap=lambda message, cwd: words_in(message),
     resume=("qwen", "--resume"),
     session_variable="QWEN_CODE_SESSION_ID",
 )

@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
 from lorelog.agents import launchers
-from lorelog.agents.setup.command_recognition import Launcher, launcher_of_hook, same_command
-from lorelog.agents.setup.parts import Drafts, InstallPart, State
-from lorelog.config.paths import Paths
+from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest, State
 from lorelog.config.providers import LONGEST_PLANNING
 from lorelog.fileedit.json_editor import JsonText, Keys
 from lorelog.fileedit.locations import FileLocation
@@ -24,6 +22,8 @@ TIMEOUTS["UserPromptSubmit"] += LONGEST_PLANNING
 MATCHERS = {"PreToolUse": {"matcher": "Bash|Grep|Glob"}}
 """A tool waits for this hook, so it runs only before those that can search."""
 
+Timeouts = Mapping[str, int]
+
 
 class Handler(NamedTuple):
     event: str
@@ -38,8 +38,8 @@ class Handler(NamedTuple):
         return ("hooks", self.event, self.group, *within)
 
     @property
-    def launcher(self) -> Launcher | None:
-        return launcher_of_hook(self.fields.get("command"))
+    def launcher(self) -> launchers.Launcher | None:
+        return launchers.launcher_of_hook(self.fields.get("command"))
 
 
 class Hooks(InstallPart):
@@ -47,12 +47,9 @@ class Hooks(InstallPart):
     labels: ClassVar[tuple[tuple[str, str], ...]] = ()
     """Extra fields that each new handler gets."""
 
-    def __init__(
-        self, place: FileLocation, paths: Paths, agent: str, timeouts: Mapping[str, int]
-    ) -> None:
-        self.place = place
-        self._paths = paths
-        self._command = launchers.hook_command(paths, agent)
+    def __init__(self, request: InstallRequest, place: FileLocation, timeouts: Timeouts) -> None:
+        super().__init__(request, place)
+        self._command = launchers.hook_command(request.paths, request.agent)
         self._timeouts = timeouts
 
     def ours(self, drafts: Drafts) -> list[Handler]:
@@ -85,6 +82,8 @@ class Hooks(InstallPart):
                 document.set((*present[event].keys, "timeout"), timeout)
                 updated.append(event)
         draft.details += _summary("add", added) + _summary("update", updated)
+        if note := self._why_off(drafts):
+            drafts.notes.append(note)
 
     def remove(self, drafts: Drafts) -> None:
         self._drop(drafts, self.ours(drafts))
@@ -95,15 +94,16 @@ class Hooks(InstallPart):
             return "missing"
         complete = sorted(handler.event for handler in ours) == sorted(self._timeouts)
         current = complete and all(map(self._is_current, ours))
-        if not (current and launchers.hook_script_is_current(self._paths)):
+        if not (current and launchers.hook_script_is_current(self.request.paths)):
             return "outdated"
-        return "disabled" if self._switched_off(drafts) else "installed"
+        return "disabled" if self._why_off(drafts) else "installed"
 
-    def launcher(self, drafts: Drafts) -> Launcher | None:
+    def launcher(self, drafts: Drafts) -> launchers.Launcher | None:
         return next((handler.launcher for handler in self.ours(drafts)), None)
 
-    def _switched_off(self, drafts: Drafts) -> bool:
-        return False
+    def _why_off(self, drafts: Drafts) -> str:
+        """Name the setting that keeps the hooks from running, or return "" if there is none."""
+        return ""
 
     def _handlers_in(self, document: JsonText, event: str, group: int) -> list[Handler]:
         keys = ("hooks", event, group, "hooks")
@@ -120,7 +120,7 @@ class Hooks(InstallPart):
     def _is_current(self, handler: Handler) -> bool:
         found, wanted = shlex.split(str(handler.fields["command"])), shlex.split(self._command)
         in_time = handler.fields.get("timeout") == self._timeouts[handler.event]
-        return in_time and same_command(found, wanted)
+        return in_time and launchers.same_command(found, wanted)
 
     def _drop(self, drafts: Drafts, handlers: list[Handler]) -> None:
         draft = drafts[self.place]
@@ -135,13 +135,9 @@ class Hooks(InstallPart):
 class SwitchableHooks(Hooks):
     """Hooks in a file that can switch them all off."""
 
-    def add(self, drafts: Drafts) -> None:
-        super().add(drafts)
-        if self._switched_off(drafts):
-            drafts.notes.append(f"No hook runs while {self.place.path} sets disableAllHooks.")
-
-    def _switched_off(self, drafts: Drafts) -> bool:
-        return JsonText(drafts[self.place]).peek(("disableAllHooks",)) is True
+    def _why_off(self, drafts: Drafts) -> str:
+        is_off = JsonText(drafts[self.place]).peek(("disableAllHooks",)) is True
+        return f"No hook runs while {self.place.path} sets disableAllHooks." if is_off else ""
 
 
 class FlatHooks(Hooks):

@@ -4,76 +4,66 @@ import os
 import shlex
 import shutil
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import NamedTuple
 
 import msgspec
 
 from ledger.errors import LorelogError
 from ledger.files import expanded
 from lorelog.agents import launchers
+from lorelog.agents.homes import HOMES, home_of, moved_home
 from lorelog.agents.setup import receipts
-from lorelog.agents.setup.command_recognition import Launcher, same_command
 from lorelog.agents.setup.inspection import Inspection, InstallCheck
 from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import Drafts, InstallPart, State
+from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest, State
 from lorelog.agents.setup.plan import InstallPlan
 from lorelog.agents.setup.receipts import Install, Receipts
-from lorelog.agents.setup.skill import Skill
+from lorelog.agents.setup.skill import Skill, skills_of
 from lorelog.config.paths import Paths
-from lorelog.fileedit.locations import FileLocation, real
+from lorelog.fileedit.locations import real
 
 DEFAULTS = InstallOptions()
 
 
-class Layout(msgspec.Struct, frozen=True):
+class Layout(NamedTuple):
     hooks: InstallPart
     skills: list[Skill]
-    others: list[InstallPart]
-
-    def parts(self, options: InstallOptions) -> list[InstallPart]:
-        return [self.hooks, *self.others, *(self.skills if options.skill else [])]
+    parts: list[InstallPart]
+    """Every part of the install: its hooks first, and its skills last."""
 
 
-class Installer(ABC):
-    agent: ClassVar[str]
-    program: ClassVar[str] = ""
+class Installer(msgspec.Struct, dict=True):
+    agent: str
+    parts: Callable[[InstallRequest], list[InstallPart]]
+    """Lists the parts of an install other than its skills, with the hooks first."""
+    program: str = ""
     """The agent's executable, if that differs from the agent's name."""
-    usual_home: ClassVar[str]
-    """The agent's folder, below the user's home."""
-    home_variable: ClassVar[str] = ""
-    below_variable: ClassVar[str] = ""
-    """The path from the folder that `home_variable` names to the agent's own folder."""
-    home_option: ClassVar[str] = ""
-    takes_settings: ClassVar[bool] = False
-    scopes: ClassVar[tuple[str, ...]] = ("user", "project")
-    afterwards: ClassVar[str] = ""
+    home_option: str = ""
+    takes_settings: bool = False
+    shares_skills: bool = True
+    """False if the agent reads skills from its own folder, and not from `.agents/skills`."""
+    scopes: tuple[str, ...] = ("user", "project")
+    afterwards: str = ""
     """Tells the user what to do before newly installed hooks will run."""
 
-    @abstractmethod
+    def __post_init__(self) -> None:
+        self.usual_home, self.home_variable, self.below_variable = HOMES[self.agent]
+
     def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        """Return an install's parts. Paths are absolute, and only `user` has no `project_dir`."""
+        request = InstallRequest(self.agent, paths, options)
+        parts = self.parts(request)
+        skills = skills_of(request, shared=self.shares_skills) if options.skill else []
+        return Layout(parts[0], skills, [*parts, *skills])
 
     def subagent_advice(self, options: InstallOptions = DEFAULTS) -> str:
         """Return advice on the subagents that cannot use lorelog's tools, or "" if none."""
         return ""
 
-    def home(self, options: InstallOptions) -> Path:
-        return options.agent_home or Path.home() / self.usual_home
-
-    def location(self, options: InstallOptions, name: str, comments: bool = False) -> FileLocation:
-        """Locate a file in the project's `.AGENT` folder, or else in the agent's own."""
-        project = options.project_dir
-        folder = project / f".{self.agent}" if project else self.home(options)
-        return FileLocation(folder / name, project, comments=comments)
-
     def detected(self, environment: Mapping[str, str]) -> bool:
-        usual = Path(environment.get("HOME") or Path.home(), self.usual_home)
-        folder = self._home_in(environment) or usual
         program = shutil.which(self.program or self.agent, path=environment.get("PATH", ""))
-        return program is not None or os.path.isdir(folder)
+        return program is not None or os.path.isdir(home_of(self.agent, environment))
 
     def plan_install(self, paths: Paths, options: InstallOptions = DEFAULTS) -> InstallPlan:
         options = self._settle(options)
@@ -81,7 +71,7 @@ class Installer(ABC):
         layout = self.layout(paths, options)
         known = _receipts_for(paths, layout)
         drafts = Drafts(known)
-        for part in layout.parts(options):
+        for part in layout.parts:
             part.add(drafts)
         if self.afterwards and drafts[layout.hooks.place].changed:
             drafts.notes.append(self.afterwards)
@@ -93,7 +83,7 @@ class Installer(ABC):
                 "on other machines, and the MCP server fails to start there."
             )
         install = self._install(layout, options, known)
-        return InstallPlan(paths, install, drafts, _folders_made(known, drafts), adding=True)
+        return InstallPlan(paths, install, drafts, drafts.folders_made(), adding=True)
 
     def plan_uninstall(
         self, paths: Paths, options: InstallOptions = DEFAULTS, staying: list[Install] | None = None
@@ -107,16 +97,14 @@ class Installer(ABC):
         staying = known.others(install) if staying is None else staying
         others = [other for other in staying if os.path.exists(other.files[0])]
         users = {claim: other for other in others for claim in other.claims}
-        for part in reversed(layout.parts(options)):
+        for part in reversed(layout.parts):
             if part.claim not in users:
                 part.remove(drafts)
             elif part.state(drafts) != "missing":
                 other = users[part.claim].files[0]
                 drafts.notes.append(f"{part.place.path} still serves the install in {other}.")
-        folders = _folders_made(known, drafts)
-        for skill in layout.skills if options.skill else ():
-            if drafts[skill.place].changed:
-                folders.add(skill.place.target().parent)
+        removed = [skill for skill in layout.skills if drafts[skill.place].changed]
+        folders = drafts.folders_made() | {skill.place.target().parent for skill in removed}
         return InstallPlan(paths, install, drafts, folders, adding=False)
 
     def plan_update(
@@ -128,7 +116,7 @@ class Installer(ABC):
         `asked`, hooks that work are not changed where that would cost the agent's trust in them.
         """
         layout, known = self.layout(paths, options), receipts.load(paths.data)
-        drafts, parts = Drafts(known), layout.parts(options)
+        drafts, parts = Drafts(known), list(layout.parts)
         launcher = layout.hooks.launcher(drafts)
         if not (launcher and _is_ours(launcher, paths)):
             return None
@@ -143,12 +131,12 @@ class Installer(ABC):
         for part in trust:
             part.add(drafts)  # It only says what is now wanting.
         install = self._install(layout, options, known)
-        return InstallPlan(paths, install, drafts, _folders_made(known, drafts), adding=True)
+        return InstallPlan(paths, install, drafts, drafts.folders_made(), adding=True)
 
     def data_served(self, paths: Paths, options: InstallOptions) -> Path | None:
         """Return the data directory named by the lorelog commands installed here, if any."""
         drafts = Drafts(Receipts())
-        parts = self.layout(paths, self._settle(options)).parts(options)
+        parts = self.layout(paths, self._settle(options)).parts
         found = next(filter(None, (part.launcher(drafts) for part in parts)), None)
         return found.paths.data if found else None
 
@@ -169,7 +157,7 @@ class Installer(ABC):
         """Return one check for each kind of part, which shows its first fault if it has one."""
         checks: dict[str, InstallCheck] = {}
         drafts = Drafts(Receipts())
-        for part in self.layout(paths, options).parts(options):
+        for part in self.layout(paths, options).parts:
             state: State | None
             cause, launcher = "", None
             try:
@@ -201,10 +189,6 @@ class Installer(ABC):
             return shlex.join([*words, self.home_option, str(options.agent_home)])
         return f"{self.home_variable}={shlex.quote(str(options.agent_home))} {shlex.join(words)}"
 
-    def _home_in(self, environment: Mapping[str, str]) -> Path | None:
-        named = environment.get(self.home_variable)
-        return Path(named, self.below_variable) if named else None
-
     def _settle(self, options: InstallOptions) -> InstallOptions:
         """Validate the options, and make them independent of the directory and environment."""
         if options.scope not in self.scopes:
@@ -220,7 +204,7 @@ class Installer(ABC):
             options,
             project_dir=project,
             settings=_absolute(options.settings),
-            agent_home=_absolute(options.agent_home or self._home_in(os.environ)),
+            agent_home=_absolute(options.agent_home or moved_home(self.agent, os.environ)),
             skills_dir=_absolute(options.skills_dir),
         )
 
@@ -234,11 +218,10 @@ class Installer(ABC):
 
     def _install(self, layout: Layout, options: InstallOptions, known: Receipts) -> Install:
         """Build an install's receipt. It keeps the files of the install that it replaces."""
-        parts = layout.parts(options)
-        files = [str(part.place.target()) for part in parts]
+        files = [str(part.place.target()) for part in layout.parts]
         for earlier in known.installs:
             files += earlier.files if earlier.files[0] == files[0] else []
-        claims = [part.claim for part in parts]
+        claims = [part.claim for part in layout.parts]
         return Install(self.agent, options, list(dict.fromkeys(files)), claims)
 
 
@@ -252,16 +235,12 @@ def _receipts_for(paths: Paths, layout: Layout) -> Receipts:
     return known
 
 
-def _is_ours(launcher: Launcher, paths: Paths) -> bool:
+def _is_ours(launcher: launchers.Launcher, paths: Paths) -> bool:
     """Whether a command serves this data directory, with this interpreter or a missing one."""
     if launcher.paths != paths:
         return False
-    return same_command([launcher.python], [sys.executable]) or not os.path.exists(launcher.python)
-
-
-def _folders_made(known: Receipts, drafts: Drafts) -> set[Path]:
-    around = {folder for path in drafts.by_path for folder in path.parents}
-    return {folder for folder in around if str(folder) in known.folders}
+    is_this_python = launchers.same_command([launcher.python], [sys.executable])
+    return is_this_python or not os.path.exists(launcher.python)
 
 
 def _require_usable(paths: Paths, options: InstallOptions) -> None:

@@ -4,14 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 
 from lorelog.agents import launchers
-from lorelog.agents.setup.command_recognition import (
-    Launcher,
-    is_our_server,
-    launcher_in,
-    same_command,
-)
-from lorelog.agents.setup.parts import Drafts, InstallPart, State
-from lorelog.config.paths import Paths
+from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest, State
 from lorelog.fileedit.drafts import FileDraft
 from lorelog.fileedit.json_editor import JsonText, Keys
 from lorelog.fileedit.locations import FileLocation
@@ -38,10 +31,6 @@ class ServerEntry(InstallPart):
 
     name = "mcp"
 
-    def __init__(self, place: FileLocation, paths: Paths) -> None:
-        self.place = place
-        self._command = launchers.mcp_command(paths)
-
     @abstractmethod
     def read(self, draft: FileDraft) -> Entry | None: ...
 
@@ -51,7 +40,8 @@ class ServerEntry(InstallPart):
     def wanted(self, found: Entry) -> Entry:
         if self._is_current(found):
             return found
-        return {**found, "command": self._command[0], "args": self._command[1:]}
+        program, *arguments = launchers.mcp_command(self.request.paths)
+        return {**found, "command": program, "args": arguments}
 
     def add(self, drafts: Drafts) -> None:
         draft = drafts[self.place]
@@ -74,28 +64,30 @@ class ServerEntry(InstallPart):
         found = self.read(drafts[self.place])
         if found is None:
             return "missing"
-        if not is_our_server(found.get("args")):
+        if not launchers.is_our_server(found.get("args")):
             return "unmanaged"
         if not self._is_current(found):
             return "outdated"
         is_off = found.get("enabled") is False or found.get("disabled") is True
         return "disabled" if is_off else "installed"
 
-    def launcher(self, drafts: Drafts) -> Launcher | None:
+    def launcher(self, drafts: Drafts) -> launchers.Launcher | None:
         match self.read(drafts[self.place]):
             case {"command": command, "args": [*arguments]}:
-                return launcher_in([command, *arguments])
+                return launchers.launcher_in([command, *arguments])
         return None
 
     def _is_current(self, entry: Entry) -> bool:
-        arguments = entry.get("args")
-        program = entry.get("command")
-        return isinstance(arguments, list) and same_command([program, *arguments], self._command)
+        program, arguments = entry.get("command"), entry.get("args")
+        wanted = launchers.mcp_command(self.request.paths)
+        return isinstance(arguments, list) and launchers.same_command([program, *arguments], wanted)
 
 
 class JsonServer(ServerEntry):
-    def __init__(self, place: FileLocation, paths: Paths, section: Keys = ("mcpServers",)) -> None:
-        super().__init__(place, paths)
+    def __init__(
+        self, request: InstallRequest, place: FileLocation, section: Keys = ("mcpServers",)
+    ) -> None:
+        super().__init__(request, place)
         self._keys = (*section, SERVER)
 
     @property

@@ -3,10 +3,13 @@
 import copy
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
-from lorelog.agents.setup.command_recognition import Launcher
+from lorelog.agents.homes import HOMES
+from lorelog.agents.launchers import Launcher
+from lorelog.agents.setup.options import InstallOptions
 from lorelog.agents.setup.receipts import Receipts
+from lorelog.config.paths import Paths
 from lorelog.fileedit.drafts import FileDraft, FileReceipt
 from lorelog.fileedit.locations import FileLocation
 
@@ -20,6 +23,24 @@ State = Literal[
     "untrusted",
     "disabled",  # The agent's settings switch it off.
 ]
+
+
+class InstallRequest(NamedTuple):
+    """An install as it was asked for. Paths are absolute, and only `user` has no `project_dir`."""
+
+    agent: str
+    paths: Paths
+    options: InstallOptions
+
+    @property
+    def home(self) -> Path:
+        return self.options.agent_home or Path.home() / HOMES[self.agent].usual
+
+    def location(self, name: str, comments: bool = False) -> FileLocation:
+        """Locate a file in the project's `.AGENT` folder, or else in the agent's own."""
+        project = self.options.project_dir
+        folder = project / f".{self.agent}" if project else self.home
+        return FileLocation(folder / name, project, comments=comments)
 
 
 class Drafts:
@@ -46,12 +67,19 @@ class Drafts:
             found.by_path[path].text = draft.original
         return found
 
+    def folders_made(self) -> set[Path]:
+        """Return the folders around these files that lorelog created."""
+        around = {folder for path in self.by_path for folder in path.parents}
+        return {folder for folder in around if str(folder) in self._receipts.folders}
+
 
 class InstallPart(ABC):
     """One thing that lorelog puts in an agent's file. Adding and removing it are idempotent."""
 
     name: ClassVar[PartName]
-    place: FileLocation
+
+    def __init__(self, request: InstallRequest, place: FileLocation) -> None:
+        self.request, self.place = request, place
 
     @property
     def claim(self) -> str:
@@ -74,15 +102,14 @@ class InstallPart(ABC):
 
     def fix(self, state: State, install_command: str, cause: str) -> str:
         """Return the instruction that tells the user how to get from `state` to `installed`."""
+        file = self.place.path
         match state:
             case "installed":
                 return ""
             case "unreadable":
                 return f"{cause} Once that is mended, run: {install_command}"
             case "unmanaged":
-                return (
-                    f"Rename your own `lorelog` in {self.place.path}, then run: {install_command}"
-                )
+                return f"Rename your own `lorelog` in {file}, then run: {install_command}"
             case "disabled":
-                return f"Remove the setting that switches it off in {self.place.path}."
+                return f"Remove the setting that switches it off in {file}."
         return install_command

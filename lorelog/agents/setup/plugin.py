@@ -3,34 +3,15 @@
 import json
 import re
 from pathlib import Path
-from typing import ClassVar
 
 from ledger.errors import UNDECODABLE
 from lorelog.agents import launchers
-from lorelog.agents.setup.command_recognition import Launcher, launcher_in, same_command
 from lorelog.agents.setup.hooks import timeout_of
-from lorelog.agents.setup.installer import Installer, Layout
-from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import Drafts, InstallPart, State
-from lorelog.agents.setup.skill import shared_skills
-from lorelog.config.paths import Paths
+from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest, State
 from lorelog.fileedit.drafts import LINE_END
-from lorelog.fileedit.locations import FileLocation
 
 _MARK = "// Written by lorelog, which keeps it current. Edits are lost."
 _COMMANDS = re.compile(r"^const LORELOG = (\{.*\});$", re.MULTILINE)
-
-
-class PluginInstaller(Installer):
-    """Installs lorelog into an agent that loads a script in place of hook settings."""
-
-    installed_as: ClassVar[str]
-    """The script's path below the agent's folder."""
-    source: ClassVar[Path]
-
-    def layout(self, paths: Paths, options: InstallOptions) -> Layout:
-        plugin = Plugin(self.location(options, self.installed_as), paths, self.agent, self.source)
-        return Layout(plugin, shared_skills(options), [])
 
 
 class Plugin(InstallPart):
@@ -38,10 +19,10 @@ class Plugin(InstallPart):
 
     name = "hooks"
 
-    def __init__(self, place: FileLocation, paths: Paths, agent: str, source: Path) -> None:
-        self.place = place
-        self._paths = paths
-        self._hook = launchers.hook_words(paths, agent)
+    def __init__(self, request: InstallRequest, installed_as: str, source: Path) -> None:
+        """`installed_as` is the script's path below the agent's folder."""
+        super().__init__(request, request.location(installed_as))
+        self._hook = launchers.hook_words(request.paths, request.agent)
         self._source = source
 
     def add(self, drafts: Drafts) -> None:
@@ -64,24 +45,24 @@ class Plugin(InstallPart):
             return "missing"
         if _MARK not in drafts[self.place].text:
             return "unmanaged"
-        current = self._is_current(drafts) and launchers.hook_script_is_current(self._paths)
+        current = self._is_current(drafts) and launchers.hook_script_is_current(self.request.paths)
         return "installed" if current else "outdated"
 
-    def launcher(self, drafts: Drafts) -> Launcher | None:
+    def launcher(self, drafts: Drafts) -> launchers.Launcher | None:
         found = _COMMANDS.search(LINE_END.sub("\n", drafts[self.place].text))
         try:
-            return launcher_in(json.loads(found[1]).get("hook")) if found else None
+            return launchers.launcher_in(json.loads(found[1]).get("hook")) if found else None
         except UNDECODABLE:
             return None
 
     def _is_current(self, drafts: Drafts) -> bool:
         found = self.launcher(drafts)
-        if not (found and same_command([found.python], self._hook[:1])):
+        if not (found and launchers.same_command([found.python], self._hook[:1])):
             return False
         return LINE_END.sub("\n", drafts[self.place].text) == self._text(found.python)
 
     def _text(self, python: str) -> str:
-        server = launchers.mcp_command(self._paths)
+        server = launchers.mcp_command(self.request.paths)
         commands = {
             "hook": [python, *self._hook[1:]],
             "server": [python, *server[1:]],

@@ -4,8 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from lorelog.agents.setup.options import InstallOptions
-from lorelog.agents.setup.parts import Drafts, InstallPart, State
+from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest, State
 from lorelog.fileedit.drafts import LINE_END
 from lorelog.fileedit.locations import FileLocation
 
@@ -18,8 +17,8 @@ class Skill(InstallPart):
 
     name = "skill"
 
-    def __init__(self, folder: FileLocation, skill: str) -> None:
-        self.place = FileLocation(folder.path / skill / "SKILL.md", folder.project)
+    def __init__(self, request: InstallRequest, folder: FileLocation, skill: str) -> None:
+        super().__init__(request, FileLocation(folder.path / skill / "SKILL.md", folder.project))
         self._skill = skill
 
     def add(self, drafts: Drafts) -> None:
@@ -46,16 +45,16 @@ class Skill(InstallPart):
         return "outdated" if text == with_checksum(_CHECKSUM_LINE.sub("", text)) else "unmanaged"
 
 
-def skills_in(usual_folder: FileLocation, options: InstallOptions) -> list[Skill]:
-    folder = FileLocation(options.skills_dir) if options.skills_dir else usual_folder
-    return [Skill(folder, file.parent.name) for file in sorted(SHIPPED.glob("*/SKILL.md"))]
-
-
-def shared_skills(options: InstallOptions) -> list[Skill]:
-    """Return the skills in `.agents/skills`, which stay until no installed agent reads them."""
-    project = options.project_dir
-    folder = FileLocation((project or Path.home()) / ".agents" / "skills", project)
-    return skills_in(folder, options)
+def skills_of(request: InstallRequest, *, shared: bool) -> list[Skill]:
+    """Return an install's skills. The `shared` ones stay until no installed agent reads them."""
+    project = request.options.project_dir
+    if request.options.skills_dir:
+        folder = FileLocation(request.options.skills_dir)
+    elif shared:
+        folder = FileLocation((project or Path.home()) / ".agents" / "skills", project)
+    else:
+        folder = request.location("skills")
+    return [Skill(request, folder, file.parent.name) for file in sorted(SHIPPED.glob("*/SKILL.md"))]
 
 
 def current_text(skill: str) -> str:
