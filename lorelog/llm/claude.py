@@ -71,8 +71,7 @@ class Claude(LanguageModel):
 
     def __init__(self, settings: ClaudeCli) -> None:
         self._settings = settings
-        variables = _FEW_RETRIES | _NO_TOOL_SEARCH | settings.env
-        self._program = Program("Claude Code", settings.binary, variables, settings.timeout_seconds)
+        self._program = Program("Claude Code", settings, **_FEW_RETRIES, **_NO_TOOL_SEARCH)
         self.label, self.account = f"claudecli/{settings.model}", "Claude Code's login"
         with suppress(ModelFailure):  # `ask` reports it, so that it is stored for `doctor`.
             self._resolve_destination()
@@ -86,13 +85,8 @@ class Claude(LanguageModel):
         program, settings = self._program, self._settings
         program.require_one_home(claude_settings.HOME_VARIABLE, self.kind)
         own = claude_settings.read(program.environment)
-        for name in program.lacks(*claude_settings.DESTINATIONS):
-            if name not in own.variables:
-                raise ModelFailure(
-                    "destination_unknown",
-                    f"{name} is set only in a shell's environment, and the service does not "
-                    "inherit it. Put it in `env` in Claude Code's settings.json.",
-                )
+        place = "`env` in Claude Code's settings.json"
+        program.require_destinations(claude_settings.DESTINATIONS, own.variables, place)
         variables, model = program.environment | own.variables, settings.model
         destinations = claude_settings.destinations_in(variables)
         # Another party may not have our default model, unless the user says what stands for it.
@@ -102,10 +96,8 @@ class Claude(LanguageModel):
             model = variables.get("ANTHROPIC_MODEL") or own.model or model
         self.label = f"claudecli/{model}" + (settings.effort and f"@{settings.effort}")
         payers = [name for name in destinations if name.startswith("CLAUDE_CODE_USE_")]
-        payers += [
-            *filter(variables.get, _KEY_VARIABLES),
-            *["its apiKeyHelper"] * own.has_key_helper,
-        ]
+        payers += filter(variables.get, _KEY_VARIABLES)
+        payers += ["its apiKeyHelper"] if own.has_key_helper else []
         self.account = f"Claude Code, with {payers[0]}" if payers else "Claude Code's login"
         return model, own.variables
 
@@ -135,9 +127,7 @@ class Claude(LanguageModel):
         # Its subtype is `success` after an API error too.
         if result.is_error or (reply := bytes(result.structured_output)) == b"null":
             raise _failure(result, {str(line.error) for line in lines}, limits)
-        if len(reply) > settings.max_output_bytes:
-            raise ModelFailure("output_too_large", f"The reply has {len(reply):,} bytes.")
-        return reply
+        return self._program.within_limit(reply)
 
 
 def _without_result(ended: ProgramResult) -> ModelFailure:

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from ledger.errors import UNDECODABLE, LorelogError
 from lorelog.agents import model_vendors
-from lorelog.llm.provider import ModelFailure
-from lorelog.text import textfile
+from lorelog.agents.homes import HOMES, home_of
+from lorelog.llm.agent_settings import read_file
 
-HOME_VARIABLE = "CLAUDE_CONFIG_DIR"
+HOME_VARIABLE = HOMES["claude"].variable
 DESTINATIONS = (
     "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
     "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_GATEWAY",
@@ -37,7 +36,6 @@ _ALIASES = ("", "default", "best", "opus", "opusplan", "sonnet", "haiku")
 _MANAGED = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 )
-_LARGEST_FILE = 4 << 20
 
 
 class _File(msgspec.Struct, rename="camel"):
@@ -55,8 +53,7 @@ class ClaudeSettings(msgspec.Struct, frozen=True):
 
 def read(environment: Mapping[str, str]) -> ClaudeSettings:
     """Read the user's settings, with an administrator's over them. Raises `ModelFailure`."""
-    home = environment.get(HOME_VARIABLE) or Path(environment.get("HOME") or Path.home(), ".claude")
-    paths = [Path(home, "settings.json"), _MANAGED / "managed-settings.json"]
+    paths = [home_of("claude", environment) / "settings.json", _MANAGED / "managed-settings.json"]
     files = [*map(_read_file, [*paths, *sorted(_MANAGED.glob("managed-settings.d/*.json"))])]
     variables = {
         name: str(value).lower() if isinstance(value, bool) else str(value)
@@ -92,13 +89,6 @@ def _read_file(path: Path) -> _File:
 
     `claude -p` would skip such a file, and then send the request to Anthropic.
     """
-    try:
-        text = textfile.read_text(path, _LARGEST_FILE)
-        return msgspec.json.decode(text.strip() or "{}", type=_File)
-    except (FileNotFoundError, NotADirectoryError):
-        return _File()
-    except (OSError, LorelogError, *UNDECODABLE):
-        raise ModelFailure(
-            "destination_unknown",
-            f"Claude Code's {path.name} cannot be read or is not valid. Mend that file.",
-        ) from None
+    decode = msgspec.json.Decoder(_File).decode
+    failure = f"Claude Code's {path.name} cannot be read or is not valid. Mend that file."
+    return read_file(path, lambda text: decode(text.strip() or "{}"), failure)

@@ -112,7 +112,7 @@ class Codex(LanguageModel):
 
     def __init__(self, settings: CodexCli) -> None:
         self._settings = settings
-        self._program = Program("Codex", settings.binary, settings.env, settings.timeout_seconds)
+        self._program = Program("Codex", settings)
         self._abilities: tuple[list[str], list[dict[str, Any]]] | None = None
         self.label, self.account = f"codexcli/{settings.model}", _LOGIN
         with suppress(ModelFailure):  # `ask` reports it, so that it is stored for `doctor`.
@@ -164,9 +164,8 @@ class Codex(LanguageModel):
         replies = [item.text.encode() for item in items if item.type == "agent_message"]
         if ended.status or not replies:
             raise _without_reply(ended)
-        if len(replies[-1]) > self._settings.max_output_bytes:
-            raise ModelFailure("output_too_large", f"The reply has {len(replies[-1]):,} bytes.")
-        return json_in(replies[-1].decode()).encode()  # A custom provider may ignore the schema.
+        reply = self._program.within_limit(replies[-1]).decode()
+        return json_in(reply).encode()  # A custom provider may ignore the schema.
 
     def read_quota(self, call: ModelCall) -> Sequence[QuotaWindow]:
         if self.account != _LOGIN:  # Only the login's can be read.
@@ -226,10 +225,8 @@ class Codex(LanguageModel):
         self, folder: Path, call: ModelCall
     ) -> tuple[list[str], list[dict[str, Any]]]:
         """Ask Codex for the features that must be switched off, and for its catalogue of models."""
-        listed = self._program.run(["features", "list"], folder, call).output.decode(
-            errors="replace"
-        )
-        known = set(re.findall(r"^\w+", listed, re.MULTILINE))
+        listed = self._program.run(["features", "list"], folder, call).output
+        known = set(re.findall(r"^\w+", listed.decode(errors="replace"), re.MULTILINE))
         models = []
         with suppress(*UNDECODABLE):
             output = self._program.run(["debug", "models"], folder, call).output

@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from ledger.errors import LorelogError
+from lorelog.agents.homes import HOMES, home_of
+from lorelog.llm.agent_settings import merged, read_file
 from lorelog.llm.provider import ModelFailure
-from lorelog.text import textfile
 
-HOME_VARIABLE = "CODEX_HOME"
+HOME_VARIABLE = HOMES["codex"].variable
 
 _FORWARDED_KEYS = (
     "model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store",
@@ -22,7 +22,6 @@ _FORWARDED_FEATURES = ("secret_auth_storage", "respect_system_proxy")
 _BUILT_IN_PROVIDER_VARIABLES = ("CODEX_OSS_BASE_URL", "CODEX_OSS_PORT")
 _CHOSEN = re.compile(r"""\s*model_provider\s*=\s*["']?([\w.-]+)""")
 _SECRET_IN_URL = re.compile(r"://[^/]*@|\?(?!api-version=[\w.-]*$)")
-_LARGEST_FILE = 4 << 20
 
 Table = dict[str, Any]
 
@@ -78,10 +77,9 @@ def read(environment: Mapping[str, str], overrides: Sequence[str] = ()) -> Codex
 
     Raises `ModelFailure` if the files do not tell which that is.
     """
-    home = environment.get(HOME_VARIABLE) or Path(environment.get("HOME") or Path.home(), ".codex")
     chosen = next((found[1] for text in overrides[::-1] if (found := _CHOSEN.match(text))), "")
     try:
-        return _forwarded_config(_table_in_use(Path(home), chosen), chosen)
+        return _forwarded_config(_table_in_use(home_of("codex", environment), chosen), chosen)
     except msgspec.ValidationError as error:
         raise _unknown(f"Codex's config is not valid: {error}.") from None
 
@@ -94,8 +92,8 @@ def _table_in_use(home: Path, chosen: str) -> Table:
     profiles = config.profiles | {f.name.removesuffix(".config.toml"): _read_file(f) for f in files}
     if config.profile and config.profile not in profiles:
         raise _unknown("Codex's config.toml chooses a profile that does not exist.")
-    usual = _merged(base, profiles[config.profile]) if config.profile else base
-    tables = [usual, *(_merged(base, profile) for profile in profiles.values())]
+    usual = merged(base, profiles[config.profile]) if config.profile else base
+    tables = [usual, *(merged(base, profile) for profile in profiles.values())]
     destinations = [msgspec.convert(table, _Config).destination for table in tables]
     if chosen:
         pairs = zip(tables, destinations, strict=True)
@@ -166,18 +164,9 @@ def toml(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _merged(base: Table, over: Table) -> Table:
-    both = (key for key in over if isinstance(base.get(key), dict) and isinstance(over[key], dict))
-    return base | over | {key: _merged(base[key], over[key]) for key in both}
-
-
 def _read_file(path: Path) -> Table:
-    try:
-        return tomllib.loads(textfile.read_text(path, _LARGEST_FILE))
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, LorelogError, tomllib.TOMLDecodeError, RecursionError):
-        raise _unknown(f"Codex's {path.name} cannot be read as TOML. Mend that file.") from None
+    failure = f"Codex's {path.name} cannot be read as TOML. Mend that file."
+    return read_file(path, tomllib.loads, failure)
 
 
 def _unknown(message: str) -> ModelFailure:

@@ -5,17 +5,13 @@ from pathlib import Path
 
 import msgspec
 
+from lorelog.agents.homes import HOMES, home_of
 from lorelog.agents.model_vendors import server_of
 from lorelog.llm.agent_process import ProgramResult, decode_lines
 from lorelog.llm.agent_settings import read_json
-from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
+from lorelog.llm.headless import Command, HeadlessAgent, server_at
 from lorelog.llm.provider import ModelFailure
-from lorelog.llm.variable_names import (
-    COPILOT_ADDRESS,
-    COPILOT_PROVIDERS_FILE,
-    DESTINATIONS,
-    HOMES,
-)
+from lorelog.llm.variable_names import COPILOT_ADDRESS, COPILOT_PROVIDERS_FILE, DESTINATIONS
 
 GITHUB = "github"
 
@@ -24,6 +20,7 @@ _ISOLATION_FLAGS = (
     "--no-remote-export", "--no-auto-update", "--disable-client-telemetry", "--output-format=json",
     "--disable-mcp-server=browser-use",
 )  # fmt: skip
+_VARIABLES = {"COPILOT_ALLOW_ALL": "false", COPILOT_PROVIDERS_FILE: ""}
 _TOOL_CALL = b'"toolRequests":[{'
 _ISOLATION = {"disableAllHooks": True, "memory": False, "ide": {"autoConnect": False}}
 
@@ -54,23 +51,21 @@ class _Line(msgspec.Struct):
 
 
 class Copilot(HeadlessAgent):
-    name, home_variable = "Copilot CLI", HOMES["copilot"]
+    name, home_variable = "Copilot CLI", HOMES["copilot"].variable
     destinations = DESTINATIONS["copilot"]
 
     def __init__(self, environment: Mapping[str, str], model: str) -> None:
-        home = Path(environment.get(self.home_variable) or user_home(environment) / ".copilot")
+        home = home_of("copilot", environment)
         self._login = read_json(_Login, home / "config.json")
         self._settings = read_json(_Settings, home / "settings.json")
         self.variables = dict(environment)
         own = environment.get("COPILOT_MODEL") or self._settings.model
         self.model = model or own
+        providers = Path(environment.get(COPILOT_PROVIDERS_FILE) or home / "providers.json")
         if address := environment.get(COPILOT_ADDRESS):
             named = model, own, environment.get("COPILOT_PROVIDER_MODEL_ID")
             self.server, self.parties = server_at(address), {server_of(n) for n in named if n}
-        elif (
-            Path(environment.get(COPILOT_PROVIDERS_FILE) or home / "providers.json").exists()
-            and not model
-        ):
+        elif providers.exists() and not model:
             raise ModelFailure(
                 "destination_unknown",
                 "Copilot CLI has a providers.json, which lorelog does not use. To call GitHub, "
@@ -81,16 +76,11 @@ class Copilot(HeadlessAgent):
 
     def command(self, home: Path, instructions: str, schema: object) -> Command:
         settings = msgspec.to_builtins(self._settings) | _ISOLATION
-        return Command(
-            [*_ISOLATION_FLAGS, *[f"--model={self.model}"] * bool(self.model)],
-            {
-                self.home_variable: str(home),
-                "COPILOT_ALLOW_ALL": "false",
-                COPILOT_PROVIDERS_FILE: "",
-            },
-            {"config.json": self._login, "settings.json": settings},
-            f"{instructions}\n\n",  # No option replaces its system prompt.
-        )
+        arguments = [*_ISOLATION_FLAGS, *[f"--model={self.model}"] * bool(self.model)]
+        variables = {self.home_variable: str(home), **_VARIABLES}
+        files = {"config.json": self._login, "settings.json": settings}
+        preface = f"{instructions}\n\n"  # No option replaces its system prompt.
+        return Command(arguments, variables, files, preface)
 
     def has_failed(self, output: bytes) -> bool:
         """Whether it met a rate limit, or a call of a tool that it lacks. It would retry both."""

@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
+from lorelog.agents.homes import HOMES, home_of
 from lorelog.agents.model_vendors import server_of
 from lorelog.llm.agent_process import ProgramResult, decode_lines
 from lorelog.llm.agent_settings import read_json, read_variables
-from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
+from lorelog.llm.headless import Command, HeadlessAgent, server_at
 from lorelog.llm.provider import ModelFailure
-from lorelog.llm.variable_names import DESTINATIONS, GEMINI_ADDRESSES, HOMES
+from lorelog.llm.variable_names import DESTINATIONS, GEMINI_ADDRESSES
 
 GOOGLE = "google"
 
@@ -71,11 +72,11 @@ class _Line(msgspec.Struct):
 
 
 class Gemini(HeadlessAgent):
-    name, home_variable = "Gemini CLI", HOMES["gemini"]
+    name, home_variable = "Gemini CLI", HOMES["gemini"].variable
     destinations = DESTINATIONS["gemini"]
 
     def __init__(self, environment: Mapping[str, str], model: str) -> None:
-        self._home = Path(environment.get(self.home_variable) or user_home(environment), ".gemini")
+        self._home = home_of("gemini", environment)
         self._settings = read_json(_Settings, self._home / "settings.json")
         file = self._home / ".env" if (self._home / ".env").exists() else self._home.parent / ".env"
         self.variables = read_variables(file) | dict(environment)

@@ -8,12 +8,13 @@ from typing import Any
 
 import msgspec
 
+from lorelog.agents.homes import HOMES, home_of, user_home
 from lorelog.agents.model_vendors import server_of
 from lorelog.llm.agent_process import ProgramResult, decode_lines
 from lorelog.llm.agent_settings import read_json, read_variables
-from lorelog.llm.headless_agent import Command, HeadlessAgent, server_at, user_home
+from lorelog.llm.headless import Command, HeadlessAgent, server_at
 from lorelog.llm.provider import ModelFailure
-from lorelog.llm.variable_names import DESTINATIONS, HOMES
+from lorelog.llm.variable_names import DESTINATIONS
 
 _SYSTEM = Path(
     "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
@@ -77,12 +78,11 @@ class _Line(msgspec.Struct):
 
 
 class Qwen(HeadlessAgent):
-    name, home_variable = "Qwen Code", HOMES["qwen"]
+    name, home_variable = "Qwen Code", HOMES["qwen"].variable
     destinations: tuple[str, ...] = DESTINATIONS["qwen"]
 
     def __init__(self, environment: Mapping[str, str], model: str) -> None:
-        user = user_home(environment)
-        home = Path(environment.get(self.home_variable) or user / ".qwen").expanduser()
+        user, home = user_home(environment), home_of("qwen", environment).expanduser()
         layers = _SYSTEM / "system-defaults.json", home / "settings.json", _SYSTEM / "settings.json"
         self._settings = own = read_json(_Settings, *layers)
         self.variables = own.env | read_variables(user / ".env") | read_variables(home / ".env")

@@ -1,5 +1,6 @@
 """Chooses the provider that reads a session, so that with `agent` no new party sees it."""
 
+from functools import cache
 from pathlib import Path
 
 from lorelog.config.providers import Provider
@@ -15,8 +16,7 @@ class Router:
 
     def __init__(self, store: Store, chosen: Provider | None = None) -> None:
         self._store, self._chosen = store, chosen or store.settings.provider
-        self._reached: dict[str, set[str] | None] = {}
-        self._redirected: dict[tuple[str, str], bool] = {}
+        self._reached, self._redirected = cache(self._parties_reached), cache(self._is_redirected)
 
     def provider_of(self, session: Session) -> Provider:
         return self._chosen.for_agent("" if self.is_foreign(session) else session.agent)
@@ -27,14 +27,9 @@ class Router:
             return False
         if not (parties := extraction.parties_of(self._store.index, session.key)):
             return True
-        if session.agent not in self._reached:
-            self._reached[session.agent] = self._parties_reached(session.agent)
-        reached = self._reached[session.agent]
-        if reached is None:
+        if (reached := self._reached(session.agent)) is None:
             return False
-        if (where := (session.agent, session.project)) not in self._redirected:
-            self._redirected[where] = self._is_redirected(*where)
-        return self._redirected[where] or not parties <= reached
+        return self._redirected(session.agent, session.project) or not parties <= reached
 
     def is_undecided(self, session: Session) -> bool:
         """Whether the session has no reply yet that shows which vendor's model it uses."""

@@ -1,6 +1,8 @@
 """The variables that give headless agents their home folders, and their requests' destinations."""
 
-HOMES = {"gemini": "GEMINI_CLI_HOME", "qwen": "QWEN_HOME", "copilot": "COPILOT_HOME"}
+from lorelog.agents import homes
+
+HOMES = {agent: homes.HOMES[agent].variable for agent in ("gemini", "qwen", "copilot")}
 
 GEMINI_ADDRESSES = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "CODE_ASSIST_ENDPOINT")
 COPILOT_ADDRESS = "COPILOT_PROVIDER_BASE_URL"
