@@ -3,23 +3,28 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 import msgspec
 from msgspec import field
 
 from ledger.errors import LorelogError, StorageError
+from ledger.event import Draft
+from ledger.kinds import Flag, Withheld
 from lorelog.importers import markdown_notes, mehmory
 from lorelog.importers.entries import ImportEntry, ImportPlace
 from lorelog.importers.files import read_markdown, try_read_markdown
 from lorelog.importers.import_run import ImportOptions, ImportReport, ImportRun
 from lorelog.importers.project_matching import ProjectMatcher
+from lorelog.memory import saving, status
 from lorelog.memory.wiki_topics import Topics
 from lorelog.policy.project_context import ProjectContext
+from lorelog.recall.memory_search import find
 from lorelog.store import Store
 from lorelog.text import retitling
 from lorelog.text.jsonl import well_formed
 from lorelog.text.markdown import files_below, title_from_name
-from lorelog.wiki import apply_edits, pages, reader
+from lorelog.wiki import pages, reader
 from lorelog.wiki.contradictions import Contradiction, WikiClaim, contradictions
 from lorelog.wiki.edits import Edit, EditPlanner, entry_of
 from lorelog.wiki.links import BrokenLink, broken_links
@@ -28,7 +33,7 @@ from lorelog.wiki.reader import Unplaced, Wiki
 from lorelog.wiki.writer import context_for
 from projections import memory_queries, projects
 from projections.match import GLOBAL
-from projections.memory_queries import MemoryFilter
+from projections.memory_queries import Memory, MemoryFilter
 
 _PAST = ("summary", "todo", "attempt")
 """The kinds of memory that tell what happened, and so cannot contradict each other."""
@@ -127,7 +132,7 @@ class MarkdownImport:
                 if self._options.dry_run:
                     self._predict_edit(edit, context)
                 else:
-                    id = apply_edits.apply(store, edit, context, topics)
+                    id = _apply(store, edit, context, topics)
             except StorageError:
                 raise
             except LorelogError as error:
@@ -228,3 +233,36 @@ class MarkdownImport:
                     claims[where] = claim
             found |= dict.fromkeys(contradictions(filter(None, claims.values())))
         self._report.contradictions = list(found)
+
+
+def _apply(store: Store, edit: Edit, context: ProjectContext, topics: Topics) -> str:
+    """Apply one edit as the matching command would, and return the memory's present ID.
+
+    After a crash, a repeat finishes it.
+    """
+    with store.writing():
+        memory = edit.memory or _add(store, edit, context)
+        if edit.retracted is False:
+            status.restore(store, memory)
+        if "corrected" in edit.actions:
+            receipt = saving.edit(store, memory, edit.kind, edit.title, edit.body)
+            memory = find(store.index, receipt.id)
+        if edit.topic is not None:
+            topics.file(memory, edit.topic)
+        for mark, value in edit.marks.items():
+            status.mark(store, memory, cast(Flag, mark), value)
+        if edit.retracted:
+            status.retract(store, memory, "deleted from the wiki")
+        store.append([Draft(Withheld(), source=edit.key)])
+    return memory.id
+
+
+def _add(store: Store, edit: Edit, context: ProjectContext) -> Memory:
+    request = saving.SaveRequest(
+        kind=edit.kind or "",
+        title=edit.title or "",
+        body=edit.body or "",
+        everywhere=edit.everywhere,
+        private=edit.private,
+    )
+    return find(store.index, saving.save(store, context, request).id)
