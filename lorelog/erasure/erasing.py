@@ -29,6 +29,7 @@ from projections import memory_queries
 from projections.memory_queries import EVERY_STATE, Memory, MemoryFilter
 
 _MOST_TO_DELETE = 5_000  # Beyond this, replaying the index costs less than deleting from it.
+_Erasable = Capture | MemorySaved | SessionAnnotated | ValueBanned | Tombstone
 
 
 class ErasureOutcome(msgspec.Struct, frozen=True):
@@ -63,10 +64,7 @@ def records_named(store: Store, ids: Sequence[str]) -> ErasureTarget:
             memory = memory_search.find(store.index, id)
             sharing.require_author_or_admin(store, memory, "erase")
             memory_ids |= _versions_of(store, memory)
-        elif isinstance(
-            events[0].body,
-            Capture | MemorySaved | SessionAnnotated | ValueBanned | Tombstone | None,
-        ):
+        elif isinstance(events[0].body, _Erasable | None):
             for copy in memory_queries.at_positions(store.index, [events[0].position]):
                 sharing.require_author_or_admin(store, copy, "erase")
             event_ids.add(events[0].id)

@@ -1,7 +1,7 @@
 """Works out which events an erasure destroys, from a ledger alone, so that it suits any copy."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -79,16 +79,9 @@ class ErasurePlan(msgspec.Struct):
     """Events that stay, because the text is only a part of a name in them."""
 
 
-def plan(events: Iterable[Event], target: ErasureTarget) -> ErasurePlan:
-    """Plan the erasure of the target, the memories drawn from it, and their copies and changes."""
-    planner = _Planner(target)
-    for event in events:
-        if event.body is not None and event.body.HANDLING.erase != "never":
-            planner.see(event, event.body)
-    return planner.finish()
-
-
 class _Planner:
+    """Plans the erasure of the target, the memories drawn from it, and their copies and changes."""
+
     def __init__(self, target: ErasureTarget) -> None:
         self._target = target
         self._plan = ErasurePlan()
@@ -221,9 +214,8 @@ class _Planner:
         elif isinstance(body, CARRIERS):
             # To erase a project must not wipe what teammates know of it.
             project = body.project.id if body.project and not is_team(event.header.scope) else None
-            if project in target.projects or (
-                isinstance(body, MemorySaved) and body.id in target.memories
-            ):
+            is_named = isinstance(body, MemorySaved) and body.id in target.memories
+            if is_named or project in target.projects:
                 return True
         return bool(target.spellings) and self._holds_the_text(event, body)
 
@@ -251,16 +243,16 @@ def plan_in(ledger: Ledger, target: ErasureTarget) -> ErasurePlan:
     notes: list[tuple[Event, Pruned]] = []
     stand_ins: dict[int, Capture] = {}
     for event in ledger.read(kinds=[Pruned.KIND]):
-        if isinstance(note := event.body, Pruned) and (
-            found := dict(_targeted(note, target, named))
-        ):
+        note = event.body
+        if isinstance(note, Pruned) and (found := dict(_targeted(note, target, named))):
             notes.append((event, note))
             stand_ins |= found
-    events = (
-        replace(event, body=stand_ins[event.position]) if event.position in stand_ins else event
-        for event in ledger.read(captures=target != ErasureTarget(memories=target.memories))
-    )
-    planned = plan(events, target)
+    planner = _Planner(target)
+    for event in ledger.read(captures=target != ErasureTarget(memories=target.memories)):
+        body = stand_ins.get(event.position, event.body)
+        if body is not None and body.HANDLING.erase != "never":
+            planner.see(event, body)
+    planned = planner.finish()
     planned.head = head
     gone = set(planned.positions.values())
     for event, note in notes:
@@ -284,10 +276,8 @@ def _targeted(
     note: Pruned, target: ErasureTarget, named: set[int]
 ) -> Iterator[tuple[int, Capture]]:
     part = (note.project, note.agent, note.session)
-    is_whole = note.project in target.projects or part in target.sessions
-    is_whole = is_whole or text_matching.is_a_part_of(
-        target.spellings, f"{note.session}/{note.cwd}"
-    )
+    is_in_a_name = text_matching.is_a_part_of(target.spellings, f"{note.session}/{note.cwd}")
+    is_whole = is_in_a_name or note.project in target.projects or part in target.sessions
     for remnant in note.remnants:
         author = f"{remnant.speaker}\0{remnant.subagent}\0{remnant.turn}"
         if is_whole or remnant.position in named or (target.spellings and target.is_in(author)):

@@ -240,8 +240,13 @@ def git_dir_of(folder: str) -> str:
 
 def common_dir(git_dir: str) -> str:
     """The Git directory that all of a repository's worktrees share."""
-    relative = read_tail(f"{git_dir}/commondir").strip()
-    return os.path.realpath(os.path.join(git_dir, relative)) if relative else git_dir
+    return path_named_in(f"{git_dir}/commondir") or git_dir
+
+
+def path_named_in(pointer: str) -> str:
+    """The real path that a file names, relative to the file's folder. Empty if there is none."""
+    target = read_tail(pointer).strip()
+    return os.path.realpath(os.path.join(os.path.dirname(pointer), target)) if target else ""
 
 
 def _fallback_fingerprint(git_dir: str) -> str:

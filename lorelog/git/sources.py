@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from lorelog.git.checkout import common_dir, git_checkout, read_tail
+from lorelog.git.checkout import common_dir, git_checkout, path_named_in, read_tail
 from lorelog.git.config import read_config
 from lorelog.git.remote_urls import folder_behind, normalise, spellings
 
@@ -39,8 +39,8 @@ def sources_of(folder: str) -> Sources | None:
         found = _in_git(folder, checkout.main, checkout.git_dir)
         return found._replace(fingerprint=checkout.fingerprint)
     if os.path.isdir(f"{folder}/.jj"):
-        repository = _followed(f"{folder}/.jj/repo") or f"{folder}/.jj/repo"
-        git_dir = _followed(f"{repository}/store/git_target") or f"{repository}/store/git"
+        repository = path_named_in(f"{folder}/.jj/repo") or f"{folder}/.jj/repo"
+        git_dir = path_named_in(f"{repository}/store/git_target") or f"{repository}/store/git"
         return _in_git(folder, repository.removesuffix("/.jj/repo"), git_dir)
     if os.path.isdir(f"{folder}/.hg"):
         return _in_mercurial(folder)
@@ -62,7 +62,7 @@ def _in_git(folder: str, main: str, git_dir: str) -> Sources:
 def _in_mercurial(folder: str) -> Sources:
     import configparser
 
-    store = _followed(f"{folder}/.hg/sharedpath") or f"{folder}/.hg"
+    store = path_named_in(f"{folder}/.hg/sharedpath") or f"{folder}/.hg"
     config = configparser.RawConfigParser(delimiters="=", strict=False)
     main = os.path.dirname(store)
     try:
@@ -78,10 +78,8 @@ def _in_subversion(folder: str) -> Sources:
 
     try:
         with closing(apsw.Connection(f"{folder}/.svn/wc.db", apsw.SQLITE_OPEN_READONLY)) as file:
-            rows = [
-                (str(root), PurePosixPath(str(path)))
-                for root, path in file.execute(_SUBVERSION_URL)
-            ]
+            found = file.execute(_SUBVERSION_URL)
+            rows = [(str(root), PurePosixPath(str(path))) for root, path in found]
     except (apsw.Error, UnicodeError):
         return Sources(is_complete=False)
     own = [_SUBVERSION_BRANCH.sub("", f"{root}/{'/'.join(path.parts)}") for root, path in rows]
@@ -102,9 +100,3 @@ def _from_urls(main: str, own_urls: Sequence[str], urls: Sequence[str]) -> Sourc
     folders = [main, *filter(None, (folder_behind(url.strip(), base) for url in spelled))]
     is_complete = None not in spelled.values()
     return Sources(remotes_of(own_urls), remotes_of([*spelled]), folders, "", is_complete)
-
-
-def _followed(pointer: str) -> str:
-    """The real path that a file names, relative to the file's folder. Empty if there is none."""
-    target = read_tail(pointer).strip()
-    return os.path.realpath(os.path.join(os.path.dirname(pointer), target)) if target else ""

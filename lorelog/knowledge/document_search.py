@@ -115,9 +115,8 @@ def _search_base(
             # A partial match by words alone must not outrank another base's full match.
             if matches.meanings is None and not matches.complete:
                 scores = {chunk: score * _PARTIAL for chunk, score in scores.items()}
-            best = fusion.top(
-                {chunk: s for chunk, s in scores.items() if matches.admits(chunk)}, limit
-            )
+            admitted = {chunk: score for chunk, score in scores.items() if matches.admits(chunk)}
+            best = fusion.top(admitted, limit)
             return [(passage, scores[passage.chunk]) for passage in index.passages(best)]
 
     if problem := file_walk.root_problem(base):
@@ -138,16 +137,13 @@ def _search_base(
 
 def _build_briefly(store: Store, base: Base, group: BaseHits) -> None:
     try:
-        is_whole = not indexing.refresh(store, base, seconds=_SECONDS_TO_BUILD).remaining
+        if not indexing.refresh(store, base, seconds=_SECONDS_TO_BUILD).remaining:
+            return
     except LorelogError as error:
         if error.code != "busy":
             raise
-        is_whole = False
-    if not is_whole:
-        hint = "`lorelog knowledge refresh --wait` finishes it."
-        group.problem = LorelogError(
-            "building", "Not every file has been read yet.", hint
-        ).as_json()
+    hint = "`lorelog knowledge refresh --wait` finishes it."
+    group.problem = LorelogError("building", "Not every file has been read yet.", hint).as_json()
 
 
 def _join_adjacent(found: Sequence[Found]) -> list[Found]:
@@ -158,11 +154,8 @@ def _join_adjacent(found: Sequence[Found]) -> list[Found]:
             _, before, best = runs[-1]
             if before.line + before.text.count("\n") == passage.line:
                 heading = before.heading if best >= score else passage.heading
-                runs[-1] = (
-                    base,
-                    replace(before, text=before.text + passage.text, heading=heading),
-                    max(best, score),
-                )
+                joined = replace(before, text=before.text + passage.text, heading=heading)
+                runs[-1] = (base, joined, max(best, score))
                 continue
         runs.append((base, passage, score))
     return sorted(runs, key=lambda run: -run[2])
@@ -188,9 +181,8 @@ def _is_stale(base: Base, passage: Passage, masker: Masker) -> bool:
     with suppress(OSError, Skipped):
         if file_walk.stamp_of(os.lstat(file_walk.place_of(base, passage.path))) == passage.stamp:
             return False
-        return (
-            indexing.digest_of(masker.masked(file_walk.read(base, passage.path))) != passage.digest
-        )
+        text = masker.masked(file_walk.read(base, passage.path))
+        return indexing.digest_of(text) != passage.digest
     return True
 
 

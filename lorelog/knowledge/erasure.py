@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import chain
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,12 +20,6 @@ Finder = Callable[[str], bool]
 _PATIENCE = 300.0
 
 
-class KnowledgeErasure(NamedTuple):
-    files: list[str]
-    """The files on disk that still hold the text."""
-    unreached: list[str]
-
-
 def files_holding(store: Store, holds: Finder) -> list[str]:
     """The files of all knowledge bases that have a text, or had it when they were indexed."""
     return sorted(
@@ -34,11 +27,12 @@ def files_holding(store: Store, holds: Finder) -> list[str]:
     )
 
 
-def erase(store: Store, holds: Finder) -> KnowledgeErasure:
+def erase(store: Store, holds: Finder) -> tuple[list[str], list[str]]:
     """Remove the lines that hold a text from every knowledge index.
 
     The lines stay out wherever they move, until they are edited.
     So do lines that only an index has now, since a disk or a branch may come back.
+    Returns the files on disk that still hold the text, and the indexes that may, with the reason.
     """
     on_disk, unreached = _matching_lines(store, holds, _on_disk), []
     if found := [*on_disk.values(), *_matching_lines(store, holds, _indexed).values()]:
@@ -49,7 +43,7 @@ def erase(store: Store, holds: Finder) -> KnowledgeErasure:
                 _clear(store, base, holds)
         except (LorelogError, OSError) as error:
             unreached.append(f"{store.paths.knowledge / base.id}: {explained(error).message}")
-    return KnowledgeErasure(sorted(on_disk), unreached)
+    return sorted(on_disk), unreached
 
 
 def _matching_lines(

@@ -63,13 +63,12 @@ class Walk:
         waiting = [("", ignore_files.rules_above(self._base.root))]
         while waiting:
             folder, rules = waiting.pop()
-            if self._is_restricted(place_of(self._base, folder)):
+            place = place_of(self._base, folder)
+            if self._is_restricted(place):
                 self.skipped["restricted"] += 1
                 continue
             entries = self._entries(folder)
-            rules = ignore_files.rules_within(
-                place_of(self._base, folder), len(folder), entries, rules
-            )
+            rules = ignore_files.rules_within(place, len(folder), entries, rules)
             for name, entry in entries.items():
                 if name in _VERSION_CONTROL:
                     continue
@@ -171,12 +170,9 @@ def read(base: KnowledgeDefined, path: str) -> str:
         raise Skipped("too_large")
     text = textfile.decode_prose(data)
     start = text[:_SNIFFED]
-    if (
-        "\0" in text
-        or start.startswith("%PDF-")
-        or 50 * len(_CONTROL.findall(start)) > len(start) + 100
-    ):
+    has_many_controls = 50 * len(_CONTROL.findall(start)) > len(start) + 100
+    if "\0" in text or start.startswith("%PDF-") or has_many_controls:
         raise Skipped("binary")
     if _KEY_FILE.match(start):
         raise Skipped("secret")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -44,8 +44,7 @@ class Refresh(msgspec.Struct):
 @contextmanager
 def writing(paths: Paths, base: Base, patience: float) -> Iterator[KnowledgeIndex]:
     """Open a base's index under its write lock. Readers take no lock."""
-    if not (paths.knowledge / base.id).is_dir():
-        raise _removed(base)
+    _require_folder(paths, base)
     lock = FileLock(paths.knowledge / base.id / "build.lock")
     if not lock.acquire(patience):
         raise LorelogError("busy", f"`{base.name}` is being built.", "It answers meanwhile.")
@@ -71,7 +70,10 @@ def refresh(
     """
     if problem := file_walk.root_problem(base):  # What is indexed stays: a disk may be unmounted.
         raise problem
-    _make_folder(store, base)
+    if not (folder := store.paths.knowledge / base.id).is_dir():
+        make_private_directory(folder.parent)
+        make_private_directory(folder)
+        bases.prune(store)  # The base may have been removed just before its folder was made.
     with writing(store.paths, base, seconds if patience is None else patience) as index:
         try:
             return _refresh(store, base, index, seconds, full, reached)
@@ -96,16 +98,10 @@ def digest_of(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:16]
 
 
-def _make_folder(store: Store, base: Base) -> None:
-    """Make a base's index folder, and then check the ledger in case the base was just removed."""
-    if not (folder := store.paths.knowledge / base.id).is_dir():
-        make_private_directory(folder.parent)
-        make_private_directory(folder)
-        bases.prune(store)
-
-
-def _removed(base: Base) -> LorelogError:
-    return LorelogError("removed", f"`{base.name}` has just been removed.", "Nothing is indexed.")
+def _require_folder(paths: Paths, base: Base) -> None:
+    if not (paths.knowledge / base.id).is_dir():
+        message = f"`{base.name}` has just been removed."
+        raise LorelogError("removed", message, "Nothing is indexed.")
 
 
 def _refresh(
@@ -137,8 +133,7 @@ def _refresh(
     index.remove(known)
     readings = (_reading(base, masker, path, stamp) for path, stamp in changed)
     for batch in weighed_pages(readings, _FILES_IN_A_COMMIT, _length_of, _CHARACTERS_IN_A_COMMIT):
-        if not (store.paths.knowledge / base.id).is_dir():
-            raise _removed(base)
+        _require_folder(store.paths, base)
         index.store(batch)
         result.read += len(batch)
         result.remaining -= len(batch)

@@ -3,8 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cache
 
 import msgspec
 
@@ -12,16 +11,13 @@ from ledger.kinds import LinesWithheld, ValueBanned
 from lorelog import __version__
 from lorelog.store import Store
 
-if TYPE_CHECKING:
-    from lorelog.redaction.redactor import Redactor
-
 ERASED = "[REDACTED:erased]"
 
 
 class Masker:
     def __init__(self, store: Store) -> None:
         events = list(store.ledger.read(kinds=[LinesWithheld.KIND, ValueBanned.KIND]))
-        self._store = store
+        self._redactor = cache(store.fresh_redactor)
         withheld = [event.body for event in events if isinstance(event.body, LinesWithheld)]
         self._withheld = {body.salt: frozenset(body.lines) for body in withheld}
         self._lengths = {length for body in withheld for length, _ in body.lines}
@@ -34,7 +30,7 @@ class Masker:
 
         Secrets go first, since an erased line may be what marks the next line as a secret.
         """
-        redacted = self._redactor.redact(text)
+        redacted = self._redactor().redact(text)
         if not self._lengths:
             return redacted
         lines = zip(text.split("\n"), redacted.split("\n"), strict=True)
@@ -45,10 +41,6 @@ class Masker:
         return len(line) in self._lengths and any(
             _line_key(salt, line) in lines for salt, lines in self._withheld.items()
         )
-
-    @cached_property
-    def _redactor(self) -> "Redactor":
-        return self._store.fresh_redactor()
 
 
 def withholding(lines: Iterable[str]) -> LinesWithheld:

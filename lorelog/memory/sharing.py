@@ -74,12 +74,6 @@ def route(store: Store, draft: Draft, intent: SharingIntent) -> RoutedDrafts:
     return RoutedDrafts(drafts, sent, held)
 
 
-def confirmed(store: Store, memory: MemorySaved, scope: bytes, at: int) -> list[Draft]:
-    """Draft the team copies and offers that a tentative memory gets once it is confirmed."""
-    certain = msgspec.structs.replace(memory, tentative=False)
-    return route(store, Draft(certain, scope, at), SharingIntent("new")).drafts[1:]
-
-
 def private_scope(memory: Memory) -> bytes:
     """The scope for events about a memory that no team may see."""
     return PERSONAL if is_team(memory.scope) else memory.scope
@@ -139,7 +133,8 @@ def may_write(store: Store, pool: bytes) -> bool:
 
 
 def require_author_or_admin(store: Store, memory: Memory, action: str) -> None:
-    if not (memory.own or _is_admin(store, memory.scope) or _has_ended(store, memory.scope)):
+    team = None if memory.own else _teams(store).get(memory.scope)
+    if team and not team.is_over and team.role != "admin":
         raise LorelogError(
             "not_allowed",
             f"Only {memory.teammate} or an admin of its pool can {action} {memory.id}.",
@@ -186,11 +181,6 @@ def _counts_for_others(store: Store, speaker: authority.Author, copy: authority.
 def _is_admin(store: Store, pool: bytes) -> bool:
     team = _teams(store).get(pool)
     return team is not None and team.role == "admin"
-
-
-def _has_ended(store: Store, pool: bytes) -> bool:
-    team = _teams(store).get(pool)
-    return team is None or team.is_over
 
 
 def _teams(store: Store) -> "dict[bytes, Team]":

@@ -1,5 +1,7 @@
 """Marks a memory as seen again, by a later session or by its owner."""
 
+from msgspec.structs import replace
+
 from ledger.event import DEVICE, Draft
 from ledger.kinds import MemorySeen
 from lorelog.memory import sharing, status
@@ -33,5 +35,6 @@ def seen_again(store: Store, memory: Memory, sighting: Draft) -> list[Draft]:
     is_local = sighting.scope == DEVICE or not permits.allows(store, memory.project, gate.DEVICES)
     if is_local or not (memory.tentative and confirms and memory.state == "current"):
         return [sighting]
-    saved = as_saved(store, memory)[1]
-    return [sighting, *sharing.confirmed(store, saved, memory.scope, memory.at)]
+    certain = Draft(replace(as_saved(store, memory)[1], tentative=False), memory.scope, memory.at)
+    _, *for_teams = sharing.route(store, certain, sharing.SharingIntent("new")).drafts
+    return [sighting, *for_teams]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from ledger.kinds import FileSketch, MemorySaved, ProjectCard
+from ledger.kinds import FileSketch, MemorySaved
 from lorelog.git.checkout import is_tracked
 from lorelog.recall.memory_search import as_saved
 from lorelog.recall.ranking_context import last_checkout
@@ -14,11 +14,13 @@ from lorelog.redaction.redactor import Redactor
 from lorelog.store import Store
 from lorelog.text.similarity import TASK
 from projections import memory_queries, projects
+from projections.projects import Project
 
 
 def copy_for(store: Store, memory: MemorySaved, pool: bytes, at: int) -> MemorySaved:
     """Copy a memory of this time for a team. A new field stays private until it is listed here."""
-    paths = _local_paths(store, memory.project)
+    project = projects.get(store.index, memory.project.id) if memory.project else None
+    paths = _local_paths(store, project)
     copy = MemorySaved(
         id=memory.id,
         kind=memory.kind,
@@ -33,7 +35,7 @@ def copy_for(store: Store, memory: MemorySaved, pool: bytes, at: int) -> MemoryS
         branch=memory.branch,
         commit=memory.commit,
         files=memory.files,
-        sketches=_of_tracked_files(store, memory),
+        sketches=_of_tracked_files(store, memory, project),
     )
     return redacted(copy, store.redactor_at(at))
 
@@ -70,11 +72,11 @@ def versions_in_pool(
     return found
 
 
-def _of_tracked_files(store: Store, memory: MemorySaved) -> tuple[FileSketch, ...]:
+def _of_tracked_files(
+    store: Store, memory: MemorySaved, project: Project | None
+) -> tuple[FileSketch, ...]:
     """The sketches of files that Git tracks. A sketch could give away a private file's text."""
-    card = memory.project if memory.sketches else None
-    project = projects.get(store.index, card.id) if card else None
-    checkout = last_checkout(store.index, project) if project else None
+    checkout = last_checkout(store.index, project) if project and memory.sketches else None
     return tuple(one for one in memory.sketches if checkout and is_tracked(checkout, one.path))
 
 
@@ -88,9 +90,8 @@ def without_prompt(memory: MemorySaved) -> str:
     return memory.body.partition(TASK)[0] if was_distilled and not is_a_request else memory.body
 
 
-def _local_paths(store: Store, card: ProjectCard | None) -> dict[str, str]:
+def _local_paths(store: Store, project: Project | None) -> dict[str, str]:
     """Map the project's folders to `.` and the home folder to `~`, longest path first."""
-    project = projects.get(store.index, card.id) if card else None
     folders = projects.locations(store.index, project.members) if project else []
     paths = {folder.path: "." for folder in folders} | {os.path.expanduser("~"): "~"}
     return {path: paths[path] for path in sorted(paths, key=len, reverse=True) if len(path) > 1}

@@ -89,9 +89,7 @@ _QUOTED_ERROR = re.compile(r'` failed with "(.*?)"\. That went away')
 
 def shows_failure(output: str) -> bool:
     """Whether the output is that of a failure, for when the exit status is hidden."""
-    tail = output[-1500:]
-    if "\x1b" in tail:
-        tail = _COLOUR.sub("", tail)
+    tail = _COLOUR.sub("", output[-1500:])
     return any(map(_FAILURE.search, _suspect_lines(tail))) and not shows_success(tail)
 
 

@@ -26,7 +26,7 @@ from lorelog.text.markdown import path_in
 from lorelog.wiki import pages, reader
 from lorelog.wiki.escaping import fingerprint
 from lorelog.wiki.manifest import MemoryNote
-from lorelog.wiki.pages import MARKS, WORDS, PageSection
+from lorelog.wiki.pages import MARKS, WORDS, PageSection, fingerprint_of
 from lorelog.wiki.reader import PageMemory, Unplaced, Wiki
 from projections import memory_queries
 from projections.match import GLOBAL
@@ -95,7 +95,10 @@ class EditPlanner:
     def plan(self) -> EditPlan:
         for found in self._wiki.found:
             try:
-                self._note(self._edit(found))
+                if (edit := self._edit(found)) and edit.actions:
+                    self._plan.edits.append(edit)
+                else:
+                    self._plan.unchanged += 1
             except _CannotPlace as error:
                 unplaced = Unplaced(found.page.file, found.section.line, str(error))
                 self._plan.unplaced.append(unplaced)
@@ -108,12 +111,6 @@ class EditPlanner:
             except _CannotPlace as error:
                 self._plan.unplaced.append(Unplaced(self._file(note), 0, f"{note.id} {error}"))
         return self._plan
-
-    def _note(self, edit: Edit | None) -> None:
-        if edit and edit.actions:
-            self._plan.edits.append(edit)
-        else:
-            self._plan.unchanged += 1
 
     def _edit(self, found: PageMemory) -> Edit | None:
         section = found.section
@@ -133,7 +130,7 @@ class EditPlanner:
         """The manifest's record of a memory, or else one made from its fixed kind and text."""
         if note := self._wiki.manifest.memories.get(memory.id):
             return note
-        text = _fingerprint(memory)
+        text = fingerprint_of(memory)
         if found.is_single_page:
             text = pages.read_single_page(export_file.section(memory)).sections[0].fingerprint
         words = (memory.kind, *(word for word in found.section.words[1:] if word in WORDS))
@@ -170,7 +167,7 @@ class EditPlanner:
     def _correct(self, edit: Edit, section: PageSection, kind: str, versions: list[Memory]) -> None:
         """Put the changed kind, title and body in the edit. An untouched part keeps its bytes."""
         memory, new = versions[0], self._vetted(kind, section.title, section.body)
-        if any(kind == old.kind and _fingerprint(new) == _fingerprint(old) for old in versions):
+        if any(kind == old.kind and fingerprint_of(new) == fingerprint_of(old) for old in versions):
             return
         if memory.state != "current":
             since = f"replaced by {versions[-1].id}" if len(versions) > 1 else memory.state
@@ -205,8 +202,8 @@ class EditPlanner:
             body = self._store.redactor.redact(body)
         title = entry.title or headline(body)
         new = self._vetted(entry.kind, title, "" if body == title else body)
-        is_known = _fingerprint(new) in self._texts
-        self._texts.add(_fingerprint(new))
+        is_known = fingerprint_of(new) in self._texts
+        self._texts.add(fingerprint_of(new))
         if is_known or not (key := self._unused_key(found.page.state, section.line)):
             return None
         return Edit(
@@ -279,7 +276,7 @@ class EditPlanner:
     def _texts(self) -> set[str]:
         """Fingerprints of the project's memories, even hidden ones, so rereading adds nothing."""
         only = MemoryFilter(projects=self._visible, states=EVERY_STATE)
-        return set(map(_fingerprint, memory_queries.each(self._store.index, only)))
+        return set(map(fingerprint_of, memory_queries.each(self._store.index, only)))
 
 
 def entry_of(found: PageMemory, place: ImportPlace) -> ImportEntry:
@@ -309,7 +306,3 @@ def entry_of(found: PageMemory, place: ImportPlace) -> ImportEntry:
 
 def _kind_in(section: PageSection, otherwise: str) -> str:
     return next((word for word in section.words if word in MEMORY_KINDS), otherwise)
-
-
-def _fingerprint(memory: Memory | MemorySaved) -> str:
-    return PageSection(title=memory.title, body=memory.body).fingerprint

@@ -17,7 +17,7 @@ from lorelog.text import times
 from lorelog.wiki import manifest, pages
 from lorelog.wiki.escaping import escape_title, fingerprint, one_line
 from lorelog.wiki.manifest import Manifest, MemoryNote
-from lorelog.wiki.pages import ABOUT, ARCHIVE, GENERATED, INBOX, INDEX, LOG, TOPICS, PageSection
+from lorelog.wiki.pages import ABOUT, ARCHIVE, GENERATED, INBOX, INDEX, LOG, TOPICS
 from projections.memory_queries import Memory
 
 Files = dict[str, str]
@@ -31,14 +31,9 @@ _HOW_TO_EDIT = (
 )
 
 
-def is_archived(memory: Memory) -> bool:
-    return bool(memory.archived) or memory.state != "current"
-
-
 def _note(memory: Memory, page: str, topic: str | None, filed: Topics) -> MemoryNote:
-    text = PageSection(title=memory.title, body=memory.body).fingerprint
     words = pages.words_of(memory, private=filed.is_private(memory))
-    return MemoryNote(memory.id, text, words, page, topic)
+    return MemoryNote(memory.id, pages.fingerprint_of(memory), words, page, topic)
 
 
 def project_wiki(
@@ -46,7 +41,10 @@ def project_wiki(
 ) -> Files:
     """Render a project's wiki, by path. The order is by time and ID, which all devices share."""
     memories = sorted(memories, key=lambda memory: (memory.at, memory.id))
-    topics = {m.id: None if is_archived(m) else one_line(filed.topic_of(m)) for m in memories}
+    topics = {
+        m.id: None if m.archived or m.state != "current" else one_line(filed.topic_of(m))
+        for m in memories
+    }
     slugged = slugs({topic: topic for topic in topics.values() if topic})
     paths = {None: ARCHIVE, wiki_topics.INBOX: INBOX} | {
         t: f"{TOPICS}/{slugged[t]}.md" for t in slugged

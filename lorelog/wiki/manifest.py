@@ -3,7 +3,6 @@
 It lies beside the pages, and has a line for each page and each memory, so that Git can merge it.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -63,7 +62,11 @@ def load(root: Path) -> Manifest:
     The memory of a skipped line is compared with the store, and is never taken for deleted.
     """
     manifest = Manifest()
-    for line in _lines(root / NAME):
+    for written in read_lines(root / NAME) if (root / NAME).exists() else ():
+        try:
+            line = parse(_LINE, written.data)
+        except UnreadableRecord:
+            continue
         match line:
             case ManifestHead(format=format) if format > FORMAT:
                 message = f"The wiki in {root} was written by a later version."
@@ -79,11 +82,3 @@ def load(root: Path) -> Manifest:
 
 def is_wiki(folder: Path) -> bool:
     return (folder / NAME).is_file()
-
-
-def _lines(path: Path) -> Iterator[ManifestHead | PageNote | MemoryNote]:
-    for line in read_lines(path) if path.exists() else ():
-        try:
-            yield parse(_LINE, line.data)
-        except UnreadableRecord:
-            continue

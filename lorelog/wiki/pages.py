@@ -13,6 +13,7 @@ from ledger.kinds import MEMORY_KINDS
 from lorelog.recall.formatting import shared_by
 from lorelog.text import times
 from lorelog.text.markdown import MarkdownBlock, blocks
+from lorelog.text.similarity import Claim
 from lorelog.wiki import escaping
 from projections.memories import ID
 from projections.memory_queries import Memory
@@ -37,8 +38,8 @@ class PageSection(msgspec.Struct, frozen=True, kw_only=True):
     """One memory as it appears on a page."""
 
     line: int = 0
-    title: str
-    body: str
+    title: str = ""
+    body: str = ""
     id: str = ""
     words: tuple[str, ...] = ()
     """The words of its signature, less the date and ID."""
@@ -48,7 +49,7 @@ class PageSection(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def fingerprint(self) -> str:
-        return escaping.fingerprint(self.title) + escaping.fingerprint(self.body)
+        return fingerprint_of(self)
 
 
 class Content(msgspec.Struct):
@@ -56,6 +57,10 @@ class Content(msgspec.Struct):
     sections: list[PageSection] = []
     strays: list[tuple[int, str]] = []
     """The lines at which text stands that is no memory, each with what is wrong."""
+
+
+def fingerprint_of(memory: Claim) -> str:
+    return escaping.fingerprint(memory.title) + escaping.fingerprint(memory.body)
 
 
 def words_of(memory: Memory, *, private: bool) -> tuple[str, ...]:
@@ -91,7 +96,7 @@ def signed(line: str) -> PageSection | None:
     words = [word for word in words if word != date and word != "-"]
     if not (id or (words and words[0] in MEMORY_KINDS and set(words) <= set(WORDS))):
         return None
-    return PageSection(title="", body="", id=id, words=tuple(words), date=date)
+    return PageSection(id=id, words=tuple(words), date=date)
 
 
 def signed_ids(text: str) -> set[str]:
@@ -123,7 +128,6 @@ def read(text: str) -> Content:
             content.sections.append(filled)
         heading = None
 
-    unsigned = PageSection(title="", body="")
     parts: dict[int, MarkdownBlock | PageSection] = {block.start: block for block in found} | marks
     for number, part in sorted(parts.items()):
         if isinstance(part, PageSection):
@@ -131,7 +135,7 @@ def read(text: str) -> Content:
                 content.strays.append((number + 1, "a signature without a `##` heading above it"))
             end_section(number, part)
         elif _is_heading(part, lines) and (part.level <= 2 or not heading):
-            end_section(number, unsigned)
+            end_section(number, PageSection())
             if part.level > 1:
                 heading = part
             elif content.title:
@@ -140,7 +144,7 @@ def read(text: str) -> Content:
                 content.title = escaping.unescape(part.text)
         elif not heading:
             _take_loose(part, content)
-    end_section(len(lines), unsigned)
+    end_section(len(lines), PageSection())
     return content
 
 
@@ -155,7 +159,7 @@ def read_single_page(text: str) -> Content:
         last = content.sections[-1] if content.sections else None
         if line.startswith("### "):
             title = re.sub(r"\\([\\`*_\[\]<>#])", r"\1", line[4:].strip())
-            content.sections.append(PageSection(line=number, title=title, body="", words=(kind,)))
+            content.sections.append(PageSection(line=number, title=title, words=(kind,)))
         elif line.startswith(("# ", "## ")):
             kind = line.lstrip("# ").strip().lower()
         elif last and not (last.id or last.body.strip()) and (facts := _PLAIN_ID.fullmatch(line)):
@@ -182,10 +186,8 @@ def _is_navigation(text: str) -> bool:
 
 def _take_loose(block: MarkdownBlock, content: Content) -> None:
     if block.kind == "item" and block.text:
-        item = PageSection(
-            line=block.start + 1, title="", body=escaping.unescape(block.text), is_item=True
-        )
-        content.sections.append(item)
+        body = escaping.unescape(block.text)
+        content.sections.append(PageSection(line=block.start + 1, body=body, is_item=True))
     elif block.text and not (_is_navigation(block.text) and not content.sections):
         reason = "text outside any memory; put a `##` heading above it, or make it a list item"
         content.strays.append((block.start + 1, reason))

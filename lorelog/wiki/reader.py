@@ -16,8 +16,8 @@ from lorelog.wiki import manifest, pages
 from lorelog.wiki.escaping import fingerprint
 from lorelog.wiki.manifest import Manifest
 from lorelog.wiki.pages import ARCHIVE, INBOX, INDEX, LOG, TOPICS, PageSection
-from projections import memory_queries
 from projections.index import Index
+from projections.memory_queries import lacking
 
 LARGEST_PAGE = 64 << 20
 
@@ -129,11 +129,7 @@ def read_wiki(root: Path, index: Index) -> Wiki:
         is_untouched = exported == fingerprint(page.text)
         if name not in (INDEX, LOG):
             ids = exported_on.get(name) if is_untouched and not page.fields else None
-            if (
-                ids
-                and ids == pages.signed_ids(page.text)
-                and not memory_queries.lacking(index, ids)
-            ):
+            if ids and ids == pages.signed_ids(page.text) and not lacking(index, ids):
                 wiki.texts[file], wiki.states[file] = page.text, page.state
                 wiki.untouched += ids
             else:

@@ -23,7 +23,7 @@ from lorelog.wiki.pages import INDEX, TOPICS
 from lorelog.wiki.reader import text_of
 from projections import memory_queries, projects
 from projections.match import GLOBAL
-from projections.memory_queries import Memory, MemoryFilter
+from projections.memory_queries import Memory, MemoryFilter, lacking
 
 EVERY_PROJECT = "Every project"
 SINGLE_PAGE = "memories.md"
@@ -85,7 +85,7 @@ def export(
     result = Written(len(memories), root, left_out=chosen - len(memories))
     for part in parts:
         before = manifest.load(part.root)
-        result.dropped += len(unknown := _unknown_ids(store, before))
+        result.dropped += len(unknown := lacking(store.index, before.memories))
         _drop_moving_memories(part, before, unknown)
         _write(part, before, result, force=force)
     return result
@@ -135,7 +135,7 @@ def _require_nothing_to_lose(store: Store, part: _Part, topics: Topics) -> None:
     here = part.context.project.members if part.context else (GLOBAL, None)
     # A project without a remote has another ID on each device, so its memories speak for it.
     is_adopted = before.project and not (
-        context_for(store, before.project) or _unknown_ids(store, before)
+        context_for(store, before.project) or lacking(store.index, before.memories)
     )
     if part.files and before.project not in here and not is_adopted:
         message = f"{root} holds the wiki of another project."
@@ -194,7 +194,3 @@ def _drop_moving_memories(part: _Part, before: Manifest, unknown: set[str]) -> N
     if kept != before.memories:
         text = msgspec.structs.replace(before, memories=kept).text()
         write_atomically(part.root / manifest.NAME, text.encode())
-
-
-def _unknown_ids(store: Store, before: Manifest) -> set[str]:
-    return memory_queries.lacking(store.index, before.memories)

@@ -95,9 +95,8 @@ def drafts_to_apply(
         drafts, successor = status.marking(store, change.kept, "archived", False), change.kept.id
     elif verb == "merge":
         drafts, successor = _merging(store, change)
-    reason = str(Reason(verb, run, successor))
     for memory in change.memories:
-        drafts += _retracting(store, memory, reason)
+        drafts += _retracting(store, memory, Reason(verb, run, successor))
     return drafts, Tidying(verb, ids, successor)
 
 
@@ -112,7 +111,7 @@ def drafts_to_undo(store: Store, done: Tidying, run: str) -> list[Draft] | None:
         if merged.state == "superseded" or was_merged_again:
             return None
         if merged.state == "current":
-            drafts += _retracting(store, merged, str(Reason("undo", run)))
+            drafts += _retracting(store, merged, Reason("undo", run))
     for memory in found:
         hiding = memory_queries.retractions(store.index, memory.id)
         ours = [one.event for one in hiding if _is_for(one.reason, done, run)]
@@ -128,8 +127,8 @@ def _is_for(text: str, done: Tidying, run: str) -> bool:
     return reason.run == run or is_same_fold
 
 
-def _retracting(store: Store, memory: Memory, reason: str) -> list[Draft]:
-    return status.hiding(store, memory, MemoryRetracted(memory=memory.id, reason=reason))
+def _retracting(store: Store, memory: Memory, reason: Reason) -> list[Draft]:
+    return status.hiding(store, memory, MemoryRetracted(memory=memory.id, reason=str(reason)))
 
 
 def _merging(store: Store, change: ConsolidationChange) -> tuple[list[Draft], str]:

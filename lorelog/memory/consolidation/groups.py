@@ -78,11 +78,8 @@ def related_groups(
     only = MemoryFilter(projects=within, kinds=KINDS, unfinished=True, trusted=())
     taken = set(excluded)
     for seed in memory_queries.each(store.index, only):
-        if (
-            seed.id in reviewed
-            or seed.id in taken
-            or not (audience := mergeable_audience(store, seed))
-        ):
+        is_passed = seed.id in reviewed or seed.id in taken
+        if is_passed or not (audience := mergeable_audience(store, seed)):
             continue
         same_project = projects.members_of(store.index, seed.project)
         nearby = msgspec.structs.replace(only, projects=same_project)
@@ -95,9 +92,8 @@ def related_groups(
             and _are_related(seed, other)
             and mergeable_audience(store, other) == audience
         ]
-        members = _fitting(
-            [seed, *sorted(others, key=lambda other: -keyword_overlap(seed, other))], most
-        )
+        others.sort(key=lambda other: -keyword_overlap(seed, other))
+        members = _fitting([seed, *others][:most])
         if len(members) > 1:
             taken.update(member.id for member in members)
             members.sort(key=lambda member: (member.at, member.id))
@@ -111,9 +107,9 @@ def _are_related(one: Memory, other: Memory) -> bool:
     return share_a_file or relation(one, other) >= Relation.RELATED
 
 
-def _fitting(candidates: Sequence[Memory], most: int) -> list[Memory]:
+def _fitting(candidates: Sequence[Memory]) -> list[Memory]:
     members, room = [], _MOST_GROUP_BYTES
-    for memory in candidates[:most]:
+    for memory in candidates:
         if (room := room - _size(memory)) >= 0:
             members.append(memory)
     return members
