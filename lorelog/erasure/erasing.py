@@ -20,7 +20,7 @@ from ledger.kinds import (
 from lorelog.capture import cursors, spool
 from lorelog.erasure import replaced_ledgers
 from lorelog.erasure.plan import ErasurePlan, ErasureTarget, plan_in
-from lorelog.memory import sharing
+from lorelog.memory import answer_cache, sharing
 from lorelog.memory.export_file import json_lines, require_new, write_file
 from lorelog.memory.jsonl_files import exported
 from lorelog.recall import memory_search, served, vector_files, views
@@ -139,6 +139,7 @@ def erase(
         else:
             store.append(along_with)
         store.forget_redactors()
+        answer_cache.clear(store)
         _delete_erased_bases(store)
         unreached += [*vector_files.forget_erased(store.paths, store.ledger), *_purge(store)]
         if not unreached:

@@ -118,6 +118,8 @@ class EditPlanner:
             return self._unsigned(found)
         if self._signed[section.id] > 1:
             raise _CannotPlace(f"{section.id} stands {self._signed[section.id]} times; keep one")
+        if section.is_unedited:
+            return None
         if (memory := memory_queries.get(self._store.index, section.id)) is None:
             self._plan.unknown.append(found)
             note = self._wiki.manifest.memories.get(section.id)

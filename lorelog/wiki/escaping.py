@@ -13,7 +13,9 @@ _IN_BODY = re.compile(rf"(?P<span>{_SPAN})|{_ALWAYS}")
 _IN_TITLE = re.compile(rf"(?P<span>{_SPAN})|{_ALWAYS}|[*\[\]#]|(?<![^\W_])_|_(?![^\W_])")
 _ESCAPE = re.compile(rf"\\(?P<mark>{_PUNCTUATION})|{_SPAN}")
 _STRUCTURE = re.compile(r"\s*(?=#|~~~|[-=]+\s*$)")
-_FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
+_FENCE = re.compile(r"^([ \t]*)(`{3,}(?!.*`)|~{3,})", re.MULTILINE)
+_PIECE = 65_536  # In characters. A list of all the words of a page would be huge.
+_SOME_WORDS = re.compile(rf".{{1,{_PIECE}}}\S*", re.DOTALL)
 # In a link's target or a table's row, a renderer may not take backticks for code.
 _DOUBTFUL = re.compile(r"\]\(|\]:|\|\s*:?-|-:?\s*\|")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufeff]")
@@ -31,7 +33,8 @@ def escape_body(body: str, is_reserved: Callable[[str], object]) -> str:
     """Escape a body as Markdown, with any line that `is_reserved` for the page's parser."""
     body, written = _printable(body), []
     is_doubtful = bool(_DOUBTFUL.search(body))
-    for lines, is_code in _split_fences(body):
+    for stretch, is_code in _split_fences(body):
+        lines = stretch.split("\n")
         if is_code and not any(map(is_reserved, lines)):
             written += lines
             continue
@@ -46,20 +49,27 @@ def escape_body(body: str, is_reserved: Callable[[str], object]) -> str:
 
 def unescape(written: str) -> str:
     """Unescape Markdown text: outside code, drop each backslash before punctuation."""
-    lines = (
-        line if is_code else _ESCAPE.sub(lambda found: found["mark"] or found[0], line)
+    if "\\" not in written:
+        return written.strip()
+    stretches = (
+        stretch if is_code else _ESCAPE.sub(lambda found: found["mark"] or found[0], stretch)
         for stretch, is_code in _split_fences(written, indented_too=True)
-        for line in stretch
     )
-    return "\n".join(lines).strip()
+    return "\n".join(stretches).strip()
 
 
 def fingerprint(text: str) -> str:
     """A checksum of text that survives an editor's rewrapping. Only in code does spacing count."""
+    text = unicodedata.normalize("NFC", _printable(text))
+    if len(text) < _PIECE and not _may_have_fences(text):  # As nearly every title and body is.
+        return f"{zlib.crc32(' '.join(text.split()).encode()):08x}"
     checksum, gap = 0, ""
-    for lines, is_code in _split_fences(unicodedata.normalize("NFC", _printable(text))):
-        for line in filter(str.strip, lines):
-            words = line.rstrip() if is_code else " ".join(line.split())
+    for stretch, is_code in _split_fences(text):
+        if is_code:
+            pieces = (line.rstrip() for line in stretch.split("\n"))
+        else:
+            pieces = (" ".join(found[0].split()) for found in _SOME_WORDS.finditer(stretch))
+        for words in filter(None, pieces):
             checksum, gap = zlib.crc32(f"{gap}{words}".encode(), checksum), " "
     return f"{checksum:08x}"
 
@@ -79,21 +89,29 @@ def _escaped(line: str, specials: re.Pattern[str], *, is_doubtful: bool) -> str:
     return specials.sub(escape, line)
 
 
-def _split_fences(text: str, *, indented_too: bool = False) -> Iterator[tuple[list[str], bool]]:
-    """Split text into single prose lines and whole closed code fences, flagged True.
+def _may_have_fences(text: str) -> bool:
+    return "```" in text or "~~~" in text
+
+
+def _split_fences(text: str, *, indented_too: bool = False) -> Iterator[tuple[str, bool]]:
+    """Split text at line ends into stretches of prose and whole closed code fences, flagged True.
 
     Whether an indented fence is one depends on the list around it, so the export escapes those.
     People write them all the same, so reading asks for `indented_too`.
     """
-    lines, number, unclosed = text.split("\n"), 0, set[str]()
-    while number < len(lines):
-        end = number
-        opening = lines[number].lstrip(" \t") if indented_too else lines[number]
-        if (fence := _FENCE.match(opening)) and fence[0] not in unclosed:
-            indent = " {0,3}" if opening == lines[number] else r"[ \t]*"
-            closing = re.compile(rf"{indent}{fence[0]}+[ \t]*").fullmatch
-            end = next((n for n in range(number + 1, len(lines)) if closing(lines[n])), number)
-            if end == number:
-                unclosed.add(fence[0])
-        yield lines[number : end + 1], end > number
-        number = end + 1
+    start, unclosed = 0, set[str]()
+    for opening in _FENCE.finditer(text) if _may_have_fences(text) else ():
+        indent, marks = opening.groups()
+        if opening.start() < start or marks in unclosed or (indent and not indented_too):
+            continue
+        allowed = r"[ \t]*" if indent else " {0,3}"
+        closing = re.compile(rf"(?m)\n{allowed}{marks}+[ \t]*$").search(text, opening.end())
+        if closing is None:
+            unclosed.add(marks)
+            continue
+        if opening.start() > start:
+            yield text[start : opening.start() - 1], False
+        yield text[opening.start() : closing.end()], True
+        start = closing.end() + 1
+    if start <= len(text):
+        yield text[start:], False

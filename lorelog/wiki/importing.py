@@ -17,6 +17,7 @@ from lorelog.importers.files import read_markdown, try_read_markdown
 from lorelog.importers.import_run import ImportOptions, ImportReport, ImportRun
 from lorelog.importers.project_matching import ProjectMatcher
 from lorelog.memory import saving, status
+from lorelog.memory.answer_cache import AnswerCache
 from lorelog.memory.wiki_topics import Topics
 from lorelog.policy.project_context import ProjectContext
 from lorelog.recall.memory_search import find
@@ -24,8 +25,14 @@ from lorelog.store import Store
 from lorelog.text import retitling
 from lorelog.text.jsonl import well_formed
 from lorelog.text.markdown import files_below, title_from_name
-from lorelog.wiki import pages, reader
-from lorelog.wiki.contradictions import Contradiction, WikiClaim, contradictions
+from lorelog.wiki import manifest, pages, reader
+from lorelog.wiki.contradictions import (
+    Contradiction,
+    WikiClaim,
+    checksums_of,
+    contradictions,
+    disputed,
+)
 from lorelog.wiki.edits import Edit, EditPlanner, entry_of
 from lorelog.wiki.links import BrokenLink, broken_links
 from lorelog.wiki.manifest import Manifest
@@ -101,12 +108,13 @@ class MarkdownImport:
         else:
             raise LorelogError("not_found", f"{path} holds no Markdown files.", "Check the path.")
         self._report.broken_links = list(broken_links(top, self._texts))
+        self._texts.clear()  # The search for contradictions can use the room.
         self._find_contradictions()
         return self._report
 
     def _import_wikis(self, roots: Sequence[Path], files: Sequence[Path]) -> None:
         for root in roots:
-            self._import_wiki(reader.read_wiki(root, self._store.index))
+            self._import_wiki(reader.read_wiki(root, manifest.load(root), self._store.index))
         for file in files:
             if not any(reader.is_page(root, file) for root in roots):
                 reason = "it is no page of a wiki; move it to `topics/`, or import it by its name"
@@ -220,19 +228,24 @@ class MarkdownImport:
         self._touched[project] = context.visible if context else (GLOBAL,)
 
     def _find_contradictions(self) -> None:
-        found: dict[Contradiction, None] = {}
+        cache, found = AnswerCache(self._store, checksums_of), list[Contradiction]()
         for visible in self._touched.values():
-            only = MemoryFilter(projects=visible)
-            stored = memory_queries.each(self._store.index, only, oldest_first=True)
-            in_use = (m for m in stored if not m.archived and m.kind not in _PAST)
-            claims: dict[str, WikiClaim | None] = {
-                m.id: WikiClaim(m.id, m.title, m.body) for m in in_use
-            }
-            for where, (project, claim) in self._predicted.items():
-                if project in visible:
-                    claims[where] = claim
-            found |= dict.fromkeys(contradictions(filter(None, claims.values())))
-        self._report.contradictions = list(found)
+            found += contradictions(self._disputed_claims(visible, cache))
+        cache.save()
+        self._report.contradictions = list(dict.fromkeys(found))
+
+    def _disputed_claims(self, visible: tuple[str, ...], cache: AnswerCache) -> Iterator[WikiClaim]:
+        index = self._store.index
+        stored = memory_queries.each(index, MemoryFilter(projects=visible), oldest_first=True)
+        in_use = (m for m in stored if not m.archived and m.kind not in _PAST)
+        checksums = {memory.id: cache.checksums_of(memory) for memory in in_use}
+        predicted = {}
+        for where, (project, claim) in self._predicted.items():
+            if project in visible:
+                predicted[where], checksums[where] = claim, checksums_of(claim) if claim else b""
+        for where in disputed(checksums):
+            if said := predicted.get(where) or memory_queries.get(index, where):
+                yield WikiClaim(where, said.title, said.body)
 
 
 def _apply(store: Store, edit: Edit, context: ProjectContext, topics: Topics) -> str:

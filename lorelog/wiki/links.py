@@ -19,6 +19,7 @@ from lorelog.text.markdown import (
     name_in,
     path_in,
 )
+from lorelog.wiki.page_parts import parts_of
 
 _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|/")
 
@@ -32,9 +33,27 @@ class BrokenLink(msgspec.Struct, frozen=True):
 def broken_links(root: Path, texts: Mapping[Path, str]) -> Iterator[BrokenLink]:
     targets = _Targets(root, texts)
     for file, text in texts.items():
-        for link in links(text) if "[" in text else ():
+        for link in _links_in(text):
             if not targets.has(link, file):
                 yield BrokenLink(well_formed(str(file)), link.line, link.target[:200])
+
+
+def _links_in(page: str) -> Iterator[MarkdownLink]:
+    """The links of a page. Only its parts with a bracket are parsed, as no other can hold one."""
+    parts = [part for part in parts_of(page) if "[" in part.text] if "[" in page else []
+    numbers = list[int]()
+    for start, text, _ in parts:
+        numbers += range(start + 1, start + 2 + text.removesuffix("\n").count("\n"))
+    for link in links("".join(part.text for part in parts)):
+        yield msgspec.structs.replace(link, line=numbers[link.line - 1])
+
+
+def _headings_in(page: str) -> Iterator[str]:
+    for part in parts_of(page):
+        if part.plain:
+            yield part.plain["title"]
+        else:
+            yield from (block.text for block in blocks(part.text) if block.kind == "heading")
 
 
 class _Targets:
@@ -62,8 +81,7 @@ class _Targets:
 
     def _anchors_of(self, file: Path) -> set[str]:
         if file not in self._anchors:
-            found = blocks(self._texts[file])
-            self._anchors[file] = {_letters(one.text) for one in found if one.kind == "heading"}
+            self._anchors[file] = set(map(_letters, _headings_in(self._texts[file])))
         return self._anchors[file]
 
     @cached_property

@@ -3,7 +3,9 @@
 It lies beside the pages, and has a line for each page and each memory, so that Git can merge it.
 """
 
+from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -12,6 +14,8 @@ from lorelog.text.jsonl import UnreadableRecord, parse, read_lines
 
 NAME = ".lorelog-wiki.jsonl"
 FORMAT = 1
+
+T = TypeVar("T")
 
 
 class ManifestHead(msgspec.Struct, frozen=True, tag="wiki", omit_defaults=True):
@@ -44,13 +48,18 @@ class Manifest(msgspec.Struct):
     memories: dict[str, MemoryNote] = {}
     pool: str = ""
 
-    def text(self) -> str:
+    def add(self, note: MemoryNote) -> None:
+        """Add a note. Notes share the values that repeat, which halves a large manifest's size."""
+        words, page, topic = _shared((note.words, note.page, note.topic))
+        self.memories[note.id] = MemoryNote(note.id, note.text, words, page, topic)
+
+    def encoded(self) -> bytes:
         lines = (
             ManifestHead(FORMAT, self.project, self.pool),
             *(PageNote(path, self.pages[path]) for path in sorted(self.pages)),
             *(self.memories[id] for id in sorted(self.memories)),
         )
-        return "".join(f"{msgspec.json.encode(line).decode()}\n" for line in lines)
+        return msgspec.json.Encoder().encode_lines(lines)
 
 
 _LINE = msgspec.json.Decoder(ManifestHead | PageNote | MemoryNote)
@@ -76,9 +85,15 @@ def load(root: Path) -> Manifest:
             case PageNote():
                 manifest.pages[line.path] = line.text
             case MemoryNote():
-                manifest.memories[line.id] = line
+                manifest.add(line)
     return manifest
 
 
 def is_wiki(folder: Path) -> bool:
     return (folder / NAME).is_file()
+
+
+@lru_cache(maxsize=1_024)
+def _shared(value: T) -> T:
+    """Return an earlier equal value in place of this one."""
+    return value

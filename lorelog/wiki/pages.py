@@ -6,6 +6,7 @@ The signature comes last so that text added below a memory never becomes part of
 """
 
 import re
+from collections.abc import Callable
 
 import msgspec
 
@@ -15,6 +16,7 @@ from lorelog.text import times
 from lorelog.text.markdown import MarkdownBlock, blocks
 from lorelog.text.similarity import Claim
 from lorelog.wiki import escaping
+from lorelog.wiki.page_parts import parts_of
 from projections.memories import ID
 from projections.memory_queries import Memory
 
@@ -46,6 +48,8 @@ class PageSection(msgspec.Struct, frozen=True, kw_only=True):
     date: str = ""
     is_item: bool = False
     """Whether it is a list item, without a title of its own."""
+    is_unedited: bool = False
+    """Whether it stands as it was exported. Only its line and ID are kept then."""
 
     @property
     def fingerprint(self) -> str:
@@ -100,7 +104,7 @@ def signed(line: str) -> PageSection | None:
 
 
 def signed_ids(text: str) -> set[str]:
-    found = (signed(line) for line in text.split("\n") if "mem_" in line)
+    found = (signed(line[0]) for line in re.finditer(".+", text) if "mem_" in line[0])
     return {one.id for one in found if one and one.id}
 
 
@@ -108,8 +112,25 @@ def is_wiki_page(text: str) -> bool:
     return bool(signed_ids(text)) or any(about in text for about in ABOUT.values())
 
 
-def read(text: str) -> Content:
-    content, lines = Content(), text.split("\n")
+def read(
+    text: str, is_unedited: Callable[[PageSection, str], bool] = lambda section, title: False
+) -> Content:
+    """Parse a page. `is_unedited` judges a section, given the page's title if that stood above."""
+    content = Content()
+    for part in parts_of(text):
+        if not (part.plain and (signature := signed(part.plain["last_line"]))):
+            parse_into(content, part.text, part.start)
+            continue
+        section = _filled(signature, part.start + 1, part.plain["title"], part.plain["body"])
+        if is_unedited(section, content.title):
+            section = PageSection(line=section.line, id=section.id, is_unedited=True)
+        content.sections.append(section)
+    return content
+
+
+def parse_into(content: Content, text: str, lines_before: int = 0) -> None:
+    """Add to the content what a Markdown parser finds in a page, or in a part of one."""
+    lines, first = text.split("\n"), lines_before + 1
     # Blanked, a signature ends the paragraph or list that someone has run it into.
     fenced = blocks(text) if "```" in text or "~~~" in text else []
     code = {n for one in fenced if one.kind == "code" for n in range(one.start, one.end)}
@@ -120,32 +141,30 @@ def read(text: str) -> Content:
     def end_section(end: int, signature: PageSection) -> None:
         nonlocal heading
         if heading:
-            body = escaping.unescape("\n".join(lines[heading.end : end]))
-            title = escaping.unescape(heading.text)
-            filled = msgspec.structs.replace(
-                signature, line=heading.start + 1, title=title, body=body
-            )
-            content.sections.append(filled)
+            body = "\n".join(lines[heading.end : end])
+            content.sections.append(_filled(signature, first + heading.start, heading.text, body))
         heading = None
 
     parts: dict[int, MarkdownBlock | PageSection] = {block.start: block for block in found} | marks
     for number, part in sorted(parts.items()):
         if isinstance(part, PageSection):
             if not heading:
-                content.strays.append((number + 1, "a signature without a `##` heading above it"))
+                content.strays.append(
+                    (first + number, "a signature without a `##` heading above it")
+                )
             end_section(number, part)
         elif _is_heading(part, lines) and (part.level <= 2 or not heading):
             end_section(number, PageSection())
             if part.level > 1:
                 heading = part
             elif content.title:
-                content.strays.append((number + 1, "a second `#` title; a memory begins with `##`"))
+                reason = "a second `#` title; a memory begins with `##`"
+                content.strays.append((first + number, reason))
             else:
                 content.title = escaping.unescape(part.text)
         elif not heading:
-            _take_loose(part, content)
+            _take_loose(part, first + number, content)
     end_section(len(lines), PageSection())
-    return content
 
 
 def is_single_page(text: str) -> bool:
@@ -174,6 +193,11 @@ def read_single_page(text: str) -> Content:
     return content
 
 
+def _filled(signature: PageSection, line: int, title: str, body: str) -> PageSection:
+    title, body = escaping.unescape(title), escaping.unescape(body)
+    return msgspec.structs.replace(signature, line=line, title=title, body=body)
+
+
 def _is_heading(block: MarkdownBlock, lines: list[str]) -> bool:
     """Whether a block is a `#` heading. Text above a rule is seldom meant as a heading."""
     return block.kind == "heading" and lines[block.start].lstrip().startswith("#")
@@ -184,10 +208,10 @@ def _is_navigation(text: str) -> bool:
     return found is not None and found["about"] in (None, *ABOUT.values())
 
 
-def _take_loose(block: MarkdownBlock, content: Content) -> None:
+def _take_loose(block: MarkdownBlock, line: int, content: Content) -> None:
     if block.kind == "item" and block.text:
         body = escaping.unescape(block.text)
-        content.sections.append(PageSection(line=block.start + 1, body=body, is_item=True))
+        content.sections.append(PageSection(line=line, body=body, is_item=True))
     elif block.text and not (_is_navigation(block.text) and not content.sections):
         reason = "text outside any memory; put a `##` heading above it, or make it a list item"
-        content.strays.append((block.start + 1, reason))
+        content.strays.append((line, reason))

@@ -44,6 +44,8 @@ class PageMemory(msgspec.Struct, frozen=True):
 class Wiki(msgspec.Struct):
     root: Path
     manifest: Manifest
+    unknown: set[str] = set()
+    """The IDs in the manifest that this store does not have."""
     found: list[PageMemory] = []
     untouched: list[str] = []
     """The IDs on the pages that are as they were exported. Those pages are not parsed."""
@@ -113,8 +115,8 @@ def text_of(file: Path) -> str:
         return ""
 
 
-def read_wiki(root: Path, index: Index) -> Wiki:
-    wiki, exported_on = Wiki(root, manifest.load(root)), dict[str, set[str]]()
+def read_wiki(root: Path, record: Manifest, index: Index) -> Wiki:
+    wiki, exported_on = Wiki(root, record, lacking(index, record.memories)), dict[str, set[str]]()
     for note in wiki.manifest.memories.values():
         exported_on.setdefault(note.page, set()).add(note.id)
     for file in files_of(root):
@@ -129,7 +131,7 @@ def read_wiki(root: Path, index: Index) -> Wiki:
         is_untouched = exported == fingerprint(page.text)
         if name not in (INDEX, LOG):
             ids = exported_on.get(name) if is_untouched and not page.fields else None
-            if ids and ids == pages.signed_ids(page.text) and not lacking(index, ids):
+            if ids and ids == pages.signed_ids(page.text) and ids.isdisjoint(wiki.unknown):
                 wiki.texts[file], wiki.states[file] = page.text, page.state
                 wiki.untouched += ids
             else:
@@ -153,9 +155,19 @@ def add_page(wiki: Wiki, file: Path, page: MarkdownFile, *, is_single: bool = Fa
         return
     if page.fields:
         wiki.unplaced.append(Unplaced(page.file, 1, "front matter, which an export does not keep"))
-    content = pages.read_single_page(page.text) if is_single else pages.read(page.text)
-    title = content.title or title_from_name(file)
-    topic = {INBOX: wiki_topics.INBOX, ARCHIVE: None}.get(name, title)
+
+    def topic_under(title: str) -> str | None:
+        return {INBOX: wiki_topics.INBOX, ARCHIVE: None}.get(name, title)
+
+    def is_unedited(section: PageSection, title: str) -> bool:
+        note = wiki.manifest.memories.get(section.id)
+        if note is None or note.id in wiki.unknown or not title:
+            return False
+        now = (section.fingerprint, section.words, topic_under(title))
+        return now == (note.text, note.words, note.topic)
+
+    content = pages.read_single_page(page.text) if is_single else pages.read(page.text, is_unedited)
+    topic = topic_under(content.title or title_from_name(file))
     wiki.found += [PageMemory(section, page, topic, is_single) for section in content.sections]
     wiki.unplaced += [Unplaced(page.file, line, reason) for line, reason in content.strays]
 

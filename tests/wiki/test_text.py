@@ -1,3 +1,5 @@
+import zlib
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from lorelog.memory import export_file
 from lorelog.text import markdown
-from lorelog.wiki import pages
+from lorelog.wiki import escaping, pages
 from lorelog.wiki.contradictions import WikiClaim, contradictions
 from lorelog.wiki.pages import PageSection
 from projections.memory_queries import Memory
@@ -52,6 +54,23 @@ def test_any_text_stays_text_on_a_page_and_is_read_back(title, body):
 @example("[a](`) <img src=x> `")
 def test_any_text_stays_text_on_the_single_page(body):
     assert not kinds_in(export_file.section(memory("T", body))) & LIVE
+
+
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.tuples(TEXTS, TEXTS), min_size=2, max_size=3))
+@example([("", "```\n\n## In code\n\n*lesson*\n\n## Still\n```"), ("", "")])
+@example([("", "<!--"), ("", "-->"), (" #", "```sh\n# A comment\n```")])
+def test_a_page_that_is_read_in_parts_gives_what_it_gives_as_a_whole(sections):
+    page = "".join(f"## T{title}\n\n{body}\n\n*lesson · {ID}*\n\n" for title, body in sections)
+    page = page.replace("\r", "\n").replace("\0", "")  # As in any file that is read.
+    pages.parse_into(whole := pages.Content(), page)
+    assert pages.read(page) == whole
+
+
+def test_a_long_text_keeps_its_fingerprint_however_it_is_wrapped():
+    words = [f"word{number}" for number in range(30_000)]
+    expected = f"{zlib.crc32(' '.join(words).encode()):08x}"
+    assert {escaping.fingerprint(gap.join(words)) for gap in (" ", "\n", " \n\n")} == {expected}
 
 
 def test_ordinary_markdown_is_written_as_it_is():
