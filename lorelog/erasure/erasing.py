@@ -20,7 +20,7 @@ from ledger.kinds import (
 from lorelog.capture import cursors, spool
 from lorelog.erasure import replaced_ledgers
 from lorelog.erasure.plan import ErasurePlan, ErasureTarget, plan_in
-from lorelog.memory import sharing
+from lorelog.memory import answer_cache, sharing
 from lorelog.memory.export_file import json_lines, require_new, write_file
 from lorelog.memory.jsonl_files import exported
 from lorelog.recall import memory_search, served, vector_files, views
@@ -29,6 +29,7 @@ from projections import memory_queries
 from projections.memory_queries import EVERY_STATE, Memory, MemoryFilter
 
 _MOST_TO_DELETE = 5_000  # Beyond this, replaying the index costs less than deleting from it.
+_Erasable = Capture | MemorySaved | SessionAnnotated | ValueBanned | Tombstone
 
 
 class ErasureOutcome(msgspec.Struct, frozen=True):
@@ -63,10 +64,7 @@ def records_named(store: Store, ids: Sequence[str]) -> ErasureTarget:
             memory = memory_search.find(store.index, id)
             sharing.require_author_or_admin(store, memory, "erase")
             memory_ids |= _versions_of(store, memory)
-        elif isinstance(
-            events[0].body,
-            Capture | MemorySaved | SessionAnnotated | ValueBanned | Tombstone | None,
-        ):
+        elif isinstance(events[0].body, _Erasable | None):
             for copy in memory_queries.at_positions(store.index, [events[0].position]):
                 sharing.require_author_or_admin(store, copy, "erase")
             event_ids.add(events[0].id)
@@ -141,6 +139,7 @@ def erase(
         else:
             store.append(along_with)
         store.forget_redactors()
+        answer_cache.clear(store)
         _delete_erased_bases(store)
         unreached += [*vector_files.forget_erased(store.paths, store.ledger), *_purge(store)]
         if not unreached:

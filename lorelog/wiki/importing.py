@@ -3,24 +3,36 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 import msgspec
 from msgspec import field
 
 from ledger.errors import LorelogError, StorageError
+from ledger.event import Draft
+from ledger.kinds import Flag, Withheld
 from lorelog.importers import markdown_notes, mehmory
 from lorelog.importers.entries import ImportEntry, ImportPlace
 from lorelog.importers.files import read_markdown, try_read_markdown
 from lorelog.importers.import_run import ImportOptions, ImportReport, ImportRun
 from lorelog.importers.project_matching import ProjectMatcher
+from lorelog.memory import saving, status
+from lorelog.memory.answer_cache import AnswerCache
 from lorelog.memory.wiki_topics import Topics
 from lorelog.policy.project_context import ProjectContext
+from lorelog.recall.memory_search import find
 from lorelog.store import Store
 from lorelog.text import retitling
 from lorelog.text.jsonl import well_formed
 from lorelog.text.markdown import files_below, title_from_name
-from lorelog.wiki import apply_edits, pages, reader
-from lorelog.wiki.contradictions import Contradiction, WikiClaim, contradictions
+from lorelog.wiki import manifest, pages, reader
+from lorelog.wiki.contradictions import (
+    Contradiction,
+    WikiClaim,
+    checksums_of,
+    contradictions,
+    disputed,
+)
 from lorelog.wiki.edits import Edit, EditPlanner, entry_of
 from lorelog.wiki.links import BrokenLink, broken_links
 from lorelog.wiki.manifest import Manifest
@@ -28,7 +40,7 @@ from lorelog.wiki.reader import Unplaced, Wiki
 from lorelog.wiki.writer import context_for
 from projections import memory_queries, projects
 from projections.match import GLOBAL
-from projections.memory_queries import MemoryFilter
+from projections.memory_queries import Memory, MemoryFilter
 
 _PAST = ("summary", "todo", "attempt")
 """The kinds of memory that tell what happened, and so cannot contradict each other."""
@@ -96,12 +108,13 @@ class MarkdownImport:
         else:
             raise LorelogError("not_found", f"{path} holds no Markdown files.", "Check the path.")
         self._report.broken_links = list(broken_links(top, self._texts))
+        self._texts.clear()  # The search for contradictions can use the room.
         self._find_contradictions()
         return self._report
 
     def _import_wikis(self, roots: Sequence[Path], files: Sequence[Path]) -> None:
         for root in roots:
-            self._import_wiki(reader.read_wiki(root, self._store.index))
+            self._import_wiki(reader.read_wiki(root, manifest.load(root), self._store.index))
         for file in files:
             if not any(reader.is_page(root, file) for root in roots):
                 reason = "it is no page of a wiki; move it to `topics/`, or import it by its name"
@@ -127,7 +140,7 @@ class MarkdownImport:
                 if self._options.dry_run:
                     self._predict_edit(edit, context)
                 else:
-                    id = apply_edits.apply(store, edit, context, topics)
+                    id = _apply(store, edit, context, topics)
             except StorageError:
                 raise
             except LorelogError as error:
@@ -215,16 +228,54 @@ class MarkdownImport:
         self._touched[project] = context.visible if context else (GLOBAL,)
 
     def _find_contradictions(self) -> None:
-        found: dict[Contradiction, None] = {}
+        cache, found = AnswerCache(self._store, checksums_of), list[Contradiction]()
         for visible in self._touched.values():
-            only = MemoryFilter(projects=visible)
-            stored = memory_queries.each(self._store.index, only, oldest_first=True)
-            in_use = (m for m in stored if not m.archived and m.kind not in _PAST)
-            claims: dict[str, WikiClaim | None] = {
-                m.id: WikiClaim(m.id, m.title, m.body) for m in in_use
-            }
-            for where, (project, claim) in self._predicted.items():
-                if project in visible:
-                    claims[where] = claim
-            found |= dict.fromkeys(contradictions(filter(None, claims.values())))
-        self._report.contradictions = list(found)
+            found += contradictions(self._disputed_claims(visible, cache))
+        cache.save()
+        self._report.contradictions = list(dict.fromkeys(found))
+
+    def _disputed_claims(self, visible: tuple[str, ...], cache: AnswerCache) -> Iterator[WikiClaim]:
+        index = self._store.index
+        stored = memory_queries.each(index, MemoryFilter(projects=visible), oldest_first=True)
+        in_use = (m for m in stored if not m.archived and m.kind not in _PAST)
+        checksums = {memory.id: cache.checksums_of(memory) for memory in in_use}
+        predicted = {}
+        for where, (project, claim) in self._predicted.items():
+            if project in visible:
+                predicted[where], checksums[where] = claim, checksums_of(claim) if claim else b""
+        for where in disputed(checksums):
+            if said := predicted.get(where) or memory_queries.get(index, where):
+                yield WikiClaim(where, said.title, said.body)
+
+
+def _apply(store: Store, edit: Edit, context: ProjectContext, topics: Topics) -> str:
+    """Apply one edit as the matching command would, and return the memory's present ID.
+
+    After a crash, a repeat finishes it.
+    """
+    with store.writing():
+        memory = edit.memory or _add(store, edit, context)
+        if edit.retracted is False:
+            status.restore(store, memory)
+        if "corrected" in edit.actions:
+            receipt = saving.edit(store, memory, edit.kind, edit.title, edit.body)
+            memory = find(store.index, receipt.id)
+        if edit.topic is not None:
+            topics.file(memory, edit.topic)
+        for mark, value in edit.marks.items():
+            status.mark(store, memory, cast(Flag, mark), value)
+        if edit.retracted:
+            status.retract(store, memory, "deleted from the wiki")
+        store.append([Draft(Withheld(), source=edit.key)])
+    return memory.id
+
+
+def _add(store: Store, edit: Edit, context: ProjectContext) -> Memory:
+    request = saving.SaveRequest(
+        kind=edit.kind or "",
+        title=edit.title or "",
+        body=edit.body or "",
+        everywhere=edit.everywhere,
+        private=edit.private,
+    )
+    return find(store.index, saving.save(store, context, request).id)
