@@ -17,6 +17,7 @@ if __name__ != "__main__":  # The installed copy has that module's text before i
 STDIN_SECONDS = 1.0
 TOTAL_SECONDS = 2.7  # Codex ends a SessionEnd hook at 3.
 KEPT_BYTES = 1 << 20
+PASSED_ON = (b"LORELOG_", b"KIRO_HOME")  # Kiro's hooks do not say where its transcripts are.
 
 
 def read_stdin() -> bytes:
@@ -46,7 +47,7 @@ def run(agent: str, socket: str, data: str, config: str, *_: str) -> None:
     _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
     left = TOTAL_SECONDS - STDIN_SECONDS + _signal.getitimer(0)[0]
     _signal.setitimer(0, BEFORE_TOOL_SECONDS if b'"PreToolUse"' in payload else left)
-    settings = [b"%b=%b" % item for item in posix.environ.items() if item[0][:8] == b"LORELOG_"]
+    settings = [b"%b=%b" % item for item in posix.environ.items() if item[0].startswith(PASSED_ON)]
     request = b"\0".join([b"hook", agent.encode(), *settings]) + b"\0\0" + payload
     try:
         answer = exchange(socket, request, ANSWER_SECONDS)

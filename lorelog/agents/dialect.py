@@ -32,6 +32,10 @@ class Dialect:
         names = {"hook_event_name": self.events.get(event), "tool_name": self.tools.get(tool)}
         return payload | {field: name for field, name in names.items() if name}
 
+    def transcript_of(self, session: str, environment: Mapping[str, str]) -> str:
+        """Return the path of a session's transcript, for an agent whose hooks name none."""
+        return ""
+
     def output(self, call: HookCall, text: str, notice: str) -> bytes:
         output = ({"systemMessage": notice} if notice else {}) | (
             self.context_in(call.event, text) if text else {}

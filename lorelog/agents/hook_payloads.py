@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from lorelog.agents.dialect import Dialect, Payload
@@ -33,14 +34,14 @@ def dialect_for(agent: str) -> Dialect:
 
 
 def parse_request(request: bytes) -> tuple[HookCall, dict[str, str]]:
-    """Parse a hook's request into its call and `LORELOG_*` variables. Junk gives an empty call."""
+    """Parse a hook's request into its call and its variables. Junk gives an empty call."""
     head, _, payload = request.partition(b"\0\0")
     _, agent, *variables = [*head.decode(errors="replace").split("\0"), ""]
     environment = dict(variable.partition("=")[::2] for variable in variables if variable)
-    return parse_payload(agent, payload), environment
+    return parse_payload(agent, payload, environment), environment
 
 
-def parse_payload(agent: str, payload: bytes) -> HookCall:
+def parse_payload(agent: str, payload: bytes, environment: Mapping[str, str] = {}) -> HookCall:
     """Parse a hook's JSON payload. `agent` is `NAME:EVENT` if the payload may lack its event."""
     agent, _, event = agent.partition(":")
     text = payload.decode("utf-8-sig", "replace")
@@ -56,8 +57,10 @@ def parse_payload(agent: str, payload: bytes) -> HookCall:
         agent = _caller_of(values)
     elif agent == "claude" and _caller_of(values) not in ("claude", "codex"):
         return HookCall("")  # Another agent has run Claude Code's hook, unasked.
-    values = dialect_for(agent).translated(values)
+    values = (dialect := dialect_for(agent)).translated(values)
     fields: dict[str, Any] = {ours: _text(values.get(theirs)) for ours, theirs in _FIELDS.items()}
+    if not fields["transcript"]:
+        fields["transcript"] = dialect.transcript_of(fields["session"], environment)
     if isinstance(given := values.get("tool_input"), dict):
         fields |= {name: _text(given.get(name)) for name in _TOOL_INPUT}
         fields["output"], fields["failed"] = _outcome(values)

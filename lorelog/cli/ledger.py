@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import click
 import msgspec
@@ -21,6 +20,16 @@ from lorelog.knowledge import bases, indexing
 from lorelog.recall import memory_search, vector_files
 from lorelog.text import times
 from lorelog.text.amounts import counted
+
+
+class EventView(msgspec.Struct, frozen=True):
+    position: int
+    id: str
+    kind: str
+    time: str
+    scope: str
+    author: str
+    erased: bool
 
 
 @click.group(cls=Group)
@@ -70,9 +79,9 @@ def log(cli: Invocation, limit: int, kind: str) -> None:
     events = [_view(event) for event in cli.store.ledger.latest(limit, kind)]
     rows = []
     for event in events:
-        when = times.shown(event["time"], clock=True)
-        label = event["kind"] + (" (erased)" if event["erased"] else "")
-        rows.append((event["position"], event["id"][:16], when, event["scope"], label))
+        when = times.shown(event.time, clock=True)
+        label = f"{event.kind} (erased)" if event.erased else event.kind
+        rows.append((event.position, event.id[:16], when, event.scope, label))
     cli.emit({"events": events}, lambda _: table(("Position", "ID", "Time", "Scope", "Kind"), rows))
 
 
@@ -84,7 +93,7 @@ def show(cli: Invocation, id: str) -> None:
     Example: lorelog ledger show 42
     """
     event = find_event(cli, id.strip().lower())
-    view = _view(event)
+    view = msgspec.structs.asdict(_view(event))
     body = _readable(msgspec.to_builtins(event.body, builtin_types=[bytes]))
     fields(*[(name.capitalize(), value) for name, value in view.items()])
     say(msgspec.json.format(msgspec.json.encode(body).decode()) if body is not None else "")
@@ -192,17 +201,17 @@ def find_event(cli: Invocation, id: str) -> Event:
     return found[0]
 
 
-def _view(event: Event) -> dict[str, Any]:
+def _view(event: Event) -> EventView:
     header = event.header
-    return {
-        "position": event.position,
-        "id": event.id.hex(),
-        "kind": header.kind,
-        "time": times.iso(header.at),
-        "scope": {DEVICE: "device", PERSONAL: "personal"}.get(header.scope, header.scope.hex()),
-        "author": header.author.hex(),
-        "erased": event.body is None and header.kind in BODIES,
-    }
+    return EventView(
+        position=event.position,
+        id=event.id.hex(),
+        kind=header.kind,
+        time=times.iso(header.at),
+        scope={DEVICE: "device", PERSONAL: "personal"}.get(header.scope, header.scope.hex()),
+        author=header.author.hex(),
+        erased=event.body is None and header.kind in BODIES,
+    )
 
 
 def _readable(value: object) -> object:

@@ -3,14 +3,11 @@
 import os
 import posixpath
 import re
-import time
-from contextlib import suppress
-from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote
 
-from lorelog.git.program import file_stamp
+from lorelog.git import ssh_aliases
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^]@]+\]|[^/:@]+)(?::\d*)?/(.*)")
 _SCP = re.compile(r"(?:[^/]*@)?([^/:@]+):(?!//)(.*)")
@@ -19,9 +16,6 @@ _SSH_HOST = re.compile(r"[\w+]*ssh[\w+]*://(?:[^/]*@)?([^/:@]+)|(?:[^/]*@)?([^/:
 _PORT = re.compile(r"[^/:@]+:\d+(?:/|$)")
 _SSH_HOSTS = {"ssh.github.com": "github.com", "ssh.dev.azure.com": "dev.azure.com"}
 _ROUTING = re.compile(r"^(?:scm|v3)/|(?<=/)_git/")  # Bitbucket Server's and Azure's.
-_SSH_TIMEOUT_SECONDS = 2
-_ALIAS_CACHE_SECONDS = 600  # The files that the SSH config includes are not watched.
-_ALIAS = re.compile(r"\w[\w.-]*", re.ASCII)  # The config may hand the name to a shell.
 
 
 def normalise(url: str, base: Path) -> str:
@@ -50,7 +44,7 @@ def spellings(url: str, base: Path) -> list[str] | None:
     path = posixpath.normpath(f"/{unquote(path)}").lstrip("/").removeprefix("~/")
     hosts = [host.rstrip(".").removeprefix("www.")]
     if over_ssh := _SSH_HOST.match(url.strip()):
-        if (real := _host_behind(over_ssh[1] or over_ssh[2])) is None:
+        if (real := ssh_aliases.host_behind(over_ssh[1] or over_ssh[2])) is None:
             return None
         hosts.append(_SSH_HOSTS.get(real, real).removeprefix("altssh."))
     return [remote, *(f"{each}/{path}" for each in hosts)]
@@ -76,31 +70,3 @@ def as_pattern(text: str, base: Path) -> str:
 
 def _parts_of(url: str) -> re.Match[str] | None:
     return _URL.fullmatch(url) or _SCP.fullmatch(url) or _BARE.fullmatch(url)
-
-
-def _host_behind(alias: str) -> str | None:
-    """The lower-case host that an SSH alias stands for, or None if `ssh` cannot tell.
-
-    OpenSSH only reads the user's config for this, and connects to nothing.
-    """
-    config = os.path.expanduser("~/.ssh/config")
-    if not (_ALIAS.fullmatch(alias) and (stamp := file_stamp(config))):
-        return alias.lower()
-    return _ask_ssh(alias, config, (stamp, time.monotonic() // _ALIAS_CACHE_SECONDS))
-
-
-@lru_cache(maxsize=256)
-def _ask_ssh(alias: str, config: str, cache_key: object) -> str | None:
-    import subprocess
-
-    with suppress(OSError, subprocess.SubprocessError):
-        printed = subprocess.run(
-            ["ssh", "-G", "-F", config, "-o", "CanonicalizeHostname=no", "--", alias],
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SSH_TIMEOUT_SECONDS,
-        )
-        if host := re.search(rb"(?m)^hostname (\S+)", printed.stdout):
-            return host[1].decode(errors="replace").lower()
-    return None

@@ -6,27 +6,22 @@ from contextlib import closing
 
 import msgspec
 
-from ledger.database import Database
 from ledger.event import Event, now
 from ledger.kinds import Capture
 from lorelog import tracing
 from lorelog.recall import vector_files
-from lorelog.retention import pruned_captures
+from lorelog.retention import pruned_captures, vacuum
 from lorelog.store import Store
 from lorelog.system.signals import uninterrupted
 from lorelog.text.times import DAY
-from projections import retention_queries, session_queries, sessions
+from projections import retention_queries
+from projections.sessions import full_text
 
 MOST_CAPTURES = 100
 MOST_CHARACTERS = 32_000
 """In one commit, which a single capture may exceed. Taking words out of the index is the cost."""
 
 _LEAST_REST = 0.01  # A writer who waits tries the lock every 4 ms.
-_MERGED = "removed at the last merge"
-_MOST_WASTE = 0.1
-
-Step = Callable[[], object]
-"""A short piece of work, to be run under the ledger's lock before the next is asked for."""
 
 
 class Pass(msgspec.Struct):
@@ -58,19 +53,13 @@ def run(store: Store, may_go_on: Callable[[], bool] = lambda: True, rest: float 
     return done
 
 
-def _steps(store: Store, cutoff: int, done: Pass) -> Iterator[Step]:
-    """Yield the steps that prune, then those that shrink the files, even for an earlier pass."""
+def _steps(store: Store, cutoff: int, done: Pass) -> Iterator[vacuum.Step]:
     store.index.refresh()
     for key in retention_queries.expired_sessions(store.index, cutoff):
         session = _Session(store, key, cutoff, done)
         while not session.is_finished:
             yield session.prune_some
-    yield from _merge_steps(store)
-    yield from _shrink_steps(store.ledger.database)
-    yield from _shrink_steps(store.index.database)
-    for file in vector_files.of_turns(store.paths):
-        with closing(file):
-            yield from _shrink_steps(file.database) if file.database else ()
+    yield from vacuum.steps(store)
 
 
 class _Session:
@@ -101,26 +90,7 @@ class _Session:
 def _first_few(events: list[Event]) -> list[Event]:
     size = 0
     for count, event in enumerate(events):
-        size += len(sessions.full_text(event.body)) if isinstance(event.body, Capture) else 0
+        size += len(full_text(event.body)) if isinstance(event.body, Capture) else 0
         if size > MOST_CHARACTERS and count:
             return events[:count]
     return events
-
-
-def _merge_steps(store: Store) -> Iterator[Step]:
-    """Yield steps that rewrite the text index, once removed words have left enough holes in it."""
-    removed = retention_queries.count_removed(store.index)
-    left = session_queries.text_search(store.index, session_queries.SessionFilter()).size()
-    if abs(removed - (store.state.milestone(_MERGED) or 0)) <= _MOST_WASTE * left:
-        return
-    worked: list[bool] = []
-    while not worked or worked[-1]:
-        yield lambda: worked.append(sessions.merge_text(store.index.database, begin=not worked))
-    if worked[0]:  # Otherwise it is in one piece, which SQLite rewrites only once there is another.
-        store.state.set_milestone(_MERGED, removed)
-
-
-def _shrink_steps(database: Database) -> Iterator[Step]:
-    if count := database.steps_to_shrink():
-        yield from [database.shrink] * count
-        database.shrink_log()

@@ -1,11 +1,13 @@
 """Sessions that an agent has compressed, moved or labelled in another way."""
 
+import json
 import sys
 
 import pytest
 
 from tests.agents.test_transcripts import said
 from tests.support.agents import Hermes, Kiro
+from tests.support.machine import eventually
 from tests.support.transcripts import Codex
 
 if sys.version_info >= (3, 14):
@@ -48,6 +50,14 @@ def test_kiro_is_read_and_installed_where_its_variable_says(machine):
     machine("kiro", "install", "--yes")
     assert (home / "hooks/lorelog.json").exists()
     assert not (machine.home / ".kiro").exists()
+
+
+def test_kiros_hook_has_the_session_read_where_its_variable_says(machine):
+    session = Kiro(machine).prompt("Hello").session
+    home = (machine.home / ".kiro").rename(machine.home / "elsewhere")
+    payload = {"hook_event_name": "stop", "session_id": session, "cwd": str(machine.project)}
+    machine.raw_hook(json.dumps(payload).encode(), "kiro", KIRO_HOME=str(home))
+    eventually(lambda: [each["id"] for each in machine("session", "list")["sessions"]] == [session])
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """Translates Kiro's hooks, which name no transcript and whose output goes to the model as is."""
 
-import os
 import re
+from collections.abc import Mapping
 
 from lorelog.agents.dialect import Dialect, Payload
+from lorelog.agents.homes import home_of
 from lorelog.agents.hook_call import HookCall
 
 EVENTS = {"agentSpawn": "SessionStart", "userPromptSubmit": "UserPromptSubmit", "stop": "Stop"}
@@ -15,12 +16,11 @@ class KiroDialect(Dialect):
 
     def translated(self, payload: Payload) -> Payload:
         event = str(payload.get("hook_event_name", ""))
-        session = payload.get("session_id")
-        ours = payload | {"hook_event_name": EVENTS.get(event, event)}
-        if isinstance(session, str) and re.fullmatch(r"[\w-]+", session):
-            transcript = os.path.expanduser(f"~/.kiro/sessions/cli/{session}.jsonl")
-            ours.setdefault("transcript_path", transcript)
-        return ours
+        return payload | {"hook_event_name": EVENTS.get(event, event)}
+
+    def transcript_of(self, session: str, environment: Mapping[str, str]) -> str:
+        file = home_of("kiro", environment) / "sessions" / "cli" / f"{session}.jsonl"
+        return str(file) if re.fullmatch(r"[\w-]+", session) else ""
 
     def output(self, call: HookCall, text: str, notice: str) -> bytes:
         """Return the text alone, since a notice would reach the model and not the user."""
