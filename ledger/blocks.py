@@ -26,7 +26,7 @@ SHORT_HASH = 8
 
 LARGEST_BLOCK = 2 << 20
 
-_FULL_BYTES = 128 << 10
+_FULL_BYTES = 192 << 10
 _LARGEST_BODY = 1 << 20
 _HASH_BYTES = 32
 _OPTIONS: dict[int, int] = {

@@ -55,9 +55,9 @@ class Database:
     def close(self) -> None:
         self._connection.close(force=True)
 
-    def limit_cache(self, megabytes: int) -> None:
+    def limit_cache(self, megabytes: float) -> None:
         """Shrink a long-lived connection's cache. The system's serves it nearly as quickly."""
-        self.execute(f"PRAGMA cache_size = -{megabytes * 1000}")
+        self.execute(f"PRAGMA cache_size = -{megabytes * 1000:.0f}")
 
     @property
     def version(self) -> int:

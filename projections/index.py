@@ -234,7 +234,7 @@ class Index:
             if self._database is None and self.path.exists():
                 self._database = Database(self.path)
                 if self._ledger is None:
-                    self._database.limit_cache(megabytes=2)
+                    self._database.limit_cache(megabytes=0.5)
             if self._database and self._database.version == VERSION:
                 sql = "SELECT position, link FROM progress WHERE unicode = ?"
                 for row in self._database.execute(sql, (unicodedata.unidata_version,)):

@@ -158,6 +158,7 @@ class VectorFile:
             self.close()
         if self._database is None and self.path.exists():
             self._database = Database(self.path)
+            self._database.limit_cache(megabytes=0.5)
             if self._database.version != VERSION:
                 self.close()
         return self._database

@@ -65,7 +65,7 @@ def progress_of(store: Store) -> VectorProgress:
 
 def model_problem(store: Store) -> NoVectors | None:
     """Return the error that a search would meet in the embedding model. Nothing is downloaded."""
-    from lorelog.embedding.model import open_model
+    from lorelog.embedding.opening import open_model
 
     settings = store.settings.recall_search
     provider = settings.provider or ""

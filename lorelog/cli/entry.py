@@ -10,12 +10,12 @@ from lorelog.config import default_paths
 
 
 def main() -> None:
+    gc.disable()  # Until the command or the service has loaded. Imports make little garbage.
     match sys.argv[1:]:
         case ["plugin-hook"]:
             config_file, data = default_paths.locate(os.environ)
             hook.main(["plugin", default_paths.socket_of(data), data, config_file])
         case ["--config", config_file, "--data-dir", data, "serve", "local", "--on-demand"]:
-            gc.disable()  # Until the service has loaded. Imports make little garbage.
             os.environ["OPENBLAS_NUM_THREADS"] = "1"
             from lorelog.cli.service_entry import serve_on_demand
 

@@ -1,5 +1,6 @@
 """What every command shares: `--json`, the paths, the store, and asking before acting."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -154,6 +155,9 @@ def _call(function: Callback, /, as_json: bool, yes: bool, **arguments: object) 
     context = click.get_current_context()
     if context.invoked_subcommand:
         return None
+    if not gc.isenabled():  # The entry point has switched it off.
+        gc.freeze()  # What is imported by now lives until the end, so collections can skip it.
+        gc.enable()
     for name, annotation in function.__annotations__.items():
         if options := getattr(annotation, "_fields", None):
             arguments[name] = annotation(*map(arguments.pop, options))

@@ -1,6 +1,5 @@
 """The `lorelog` command: finds the subcommand, and turns every failure into one clear message."""
 
-import gc
 import importlib
 import io
 import os
@@ -111,7 +110,6 @@ lorelog.params += path_options(hidden=False)
 
 
 def main() -> NoReturn:
-    gc.freeze()  # What is imported by now lives until the end, so collections can skip it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The matrices are small; idle threads spin.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -27,8 +27,7 @@ class _Server:
                 while True:
                     request, self.last_used = pickle.load(stream), time.monotonic()
                     try:
-                        vectors = embed(*request).astype("float32")
-                        _send(descriptor, (vectors.tobytes(), len(vectors)))
+                        _send(descriptor, embed(*request).astype("float32").tobytes())
                     except NoVectors as error:
                         _send(descriptor, error.as_json())
         finally:

@@ -1,19 +1,16 @@
-"""Opens the chosen embedding model, checks its vectors, and measures its baseline similarity."""
+"""Checks an embedding model's vectors, and measures its baseline similarity."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from ledger.errors import LorelogError
-from ledger.files import expanded
 from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
 from lorelog.embedding import choice, files
 from lorelog.embedding.errors import NoVectors, wrong_size
-from lorelog.embedding.subprocess_embedder import SubprocessEmbedder
 from lorelog.text.words import looks_english
 from projections.nearest_vectors import Vectors, packed, unpacked
 from projections.vectors import Space
@@ -31,7 +28,6 @@ _PROBES = (
     "Translate the welcome email into French",
 )
 _SAME_MODEL = 0.97
-_MULTILINGUAL_MARGIN = 0.05  # That model finds any two texts on software alike.
 
 
 class Embedder(Protocol):
@@ -131,49 +127,6 @@ class EmbeddingModel:
         if vectors.shape[-1] != self.space.dimensions:
             raise wrong_size(f"{vectors.shape[-1]} numbers, not {self.space.dimensions} as before")
         return _normalised(vectors, count)
-
-
-def open_model(
-    paths: Paths, settings: RecallSearch, *, patient: bool = False, apart: bool = False
-) -> EmbeddingModel:
-    """Open the model that the settings choose. Only a `patient` caller downloads or waits long.
-
-    A local model that is opened `apart` runs in a child process.
-    """
-    if server := settings.server:
-        from lorelog.embedding.servers import ServerEmbedder
-
-        return EmbeddingModel(ServerEmbedder(server, patient), is_remote=settings.is_remote)
-    if missing := choice.missing_runtime(settings):
-        raise missing
-    built_in = choice.in_use(paths, settings)
-    try:
-        if built_in:
-            found = _pinned(built_in, paths.models, download=patient)
-        else:
-            found = files.in_folder(paths.config_file.parent / expanded(settings.model_dir))
-    except OSError as error:
-        message = f"The embedding model cannot be read: {error}."
-        raise NoVectors("model_unreadable", message, "Check its permissions.") from error
-    margin = _MULTILINGUAL_MARGIN if found.are_of(files.MULTILINGUAL) else 0.0
-    load = SubprocessEmbedder if apart else _in_this_process
-    return EmbeddingModel(load(found), built_in=built_in, margin=margin)
-
-
-def _in_this_process(found: files.ModelFiles) -> Embedder:
-    from lorelog.embedding import local_models
-
-    return local_models.load(found)
-
-
-def _pinned(model: files.BuiltIn, models: Path, download: bool) -> files.ModelFiles:
-    try:
-        return files.pinned(model, models)
-    except NoVectors:
-        if not download:
-            raise
-    files.download(model, models)
-    return files.pinned(model, models)
 
 
 def _normalised(vectors: Vectors, count: int) -> Vectors:

@@ -3,20 +3,22 @@
 The model and its runtime are half of the service's memory, and only an exit gives all of it back.
 """
 
+from __future__ import annotations
+
 import pickle
 import socket
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from lorelog.embedding.errors import NoVectors
 from lorelog.embedding.files import ModelFiles
 from lorelog.system.processes import start_detached
-from projections.nearest_vectors import Vectors
+
+if TYPE_CHECKING:  # The child process is started before this one loads NumPy.
+    from projections.nearest_vectors import Vectors
 
 IDLE_SECONDS = 180.0
 LOAD_SECONDS = 0.7
@@ -91,10 +93,12 @@ class SubprocessEmbedder:
             with self._paused:
                 pass
             rows.append(self._ask("documents", ([text], abridged), None))
-        return np.concatenate(rows)
+        return _as_vectors(rows)
 
     def query(self, text: str, hurried: bool) -> Vectors:
-        return self._ask("queries", (text, hurried), LOAD_SECONDS if hurried else None)
+        return _as_vectors(
+            [self._ask("queries", (text, hurried), LOAD_SECONDS if hurried else None)]
+        )
 
     @contextmanager
     def pausing_documents(self) -> Iterator[None]:
@@ -109,7 +113,7 @@ class SubprocessEmbedder:
                 self._child = _Child(self._files, is_first=False)
             return self._child
 
-    def _ask(self, channel: str, request: object, patience: float | None) -> Vectors:
+    def _ask(self, channel: str, request: object, patience: float | None) -> bytes:
         for _ in range(2):  # The child may be exiting just now.
             child = self._running()
             if not child.loaded.wait(patience):
@@ -117,12 +121,17 @@ class SubprocessEmbedder:
             if child.failure:
                 raise child.failure
             try:
-                data, rows = getattr(child, channel).ask(request)
-                return np.frombuffer(data, np.float32).reshape(rows, -1)
+                return bytes(getattr(child, channel).ask(request))
             except (OSError, EOFError, pickle.UnpicklingError):
                 child.process.kill()
                 child.process.wait()
         raise _ended()
+
+
+def _as_vectors(rows: Sequence[bytes]) -> Vectors:
+    import numpy as np
+
+    return np.stack([np.frombuffer(row, np.float32) for row in rows])
 
 
 def _ended() -> NoVectors:

@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -85,7 +86,12 @@ def is_checkout(folder: str) -> bool:
 
 def shared_folders() -> set[str]:
     """The folders that hold unrelated projects, and so are never the top of another folder's."""
-    return {os.path.realpath(os.path.expanduser("~")), "/", "/tmp", "/private/tmp"}
+    return {_real_home(os.path.expanduser("~")), "/", "/tmp", "/private/tmp"}
+
+
+@cache
+def _real_home(home: str) -> str:
+    return os.path.realpath(home)
 
 
 def _folders_in(folders: Iterable[str]) -> Iterator[str]:

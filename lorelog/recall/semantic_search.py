@@ -8,7 +8,8 @@ from lorelog.config.paths import Paths
 from lorelog.config.settings import RecallSearch
 from lorelog.embedding import files
 from lorelog.embedding.errors import NoVectors
-from lorelog.embedding.model import EmbeddingModel, open_model
+from lorelog.embedding.model import EmbeddingModel
+from lorelog.embedding.opening import open_model
 from lorelog.policy.permits import Permit
 from lorelog.recall import vector_files
 from lorelog.recall.embedding_backlog import Backlog

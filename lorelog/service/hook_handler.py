@@ -59,6 +59,7 @@ class HookHandler:
         self._embedder, self._repeats = embedder, RepeatedCalls()
         self._planning = PlannerPolicy(paths, settings, self._responder.first_folders)
         self._state, self._state_lock = State(paths), threading.Lock()
+        self._overridden: tuple[object, Settings] | None = None
 
     def close(self) -> None:
         with self._responder_lock, self._state_lock:
@@ -91,14 +92,14 @@ class HookHandler:
         self._responder.first_folders.note(call)
         answer, notice, began = HookResponse(), Notice(), time.monotonic()
         try:
+            settings = self._settings_with(variables)
             if call.event in INJECTING_EVENTS:
-                settings = self._settings_with(variables)
                 answer = self._answer(call, settings, self._planning.queries(call, settings, hold))
             elif call.event in TOOL_EVENTS:
-                answer = self._about_tool(call, self._settings_with(variables), hold)
+                answer = self._about_tool(call, settings, hold)
             if call.event in NOTICE_EVENTS:
                 with self._responder_lock, suppress(NotReady):
-                    notice = self._responder.notice(call, answer, self._settings_with(variables))
+                    notice = self._responder.notice(call, answer, settings)
         finally:
             answer = self._deliver(call, answer, notice, reply)
             seconds = time.monotonic() - began
@@ -129,8 +130,11 @@ class HookHandler:
         return answer.followed_by(HookResponse(remember=notice.shown))
 
     def _settings_with(self, variables: dict[str, str]) -> Settings:
-        settings = self._settings.read()[0]
-        return overridden_where_valid(settings, variables) if variables else settings
+        """The settings under a hook's variables. The last are kept, as most hooks repeat them."""
+        given, last = (self._settings.read()[0], variables), self._overridden
+        if last is None or last[0] != given:
+            last = self._overridden = given, overridden_where_valid(*given)
+        return last[1]
 
     def _about_tool(self, call: HookCall, settings: Settings, hold: Hold) -> HookResponse:
         """Respond to a tool's hook. The agent is busy, so no capture or index repair is awaited."""

@@ -22,7 +22,6 @@ from ledger.files import FileLock, make_private_directory
 from lorelog import tracing
 from lorelog.agents.hook_payloads import parse_request
 from lorelog.agents.launchers import place_hook_script
-from lorelog.agents.registry import INSTALLABLE, format_of
 from lorelog.config.paths import Paths
 from lorelog.service import logs
 from lorelog.service.hook_handler import HookHandler
@@ -41,7 +40,7 @@ if TYPE_CHECKING:
 _LONGEST_REQUEST = 4 << 20
 _TICK_SECONDS = 0.25
 _THREADS = 16
-_SECONDS_FOR_A_FRAME = 1.0
+_SECONDS_FOR_AN_ANSWER = 1.0
 
 
 def serve(paths: Paths, mount_pages: "MountPages", *, exit_when_idle: bool) -> None:
@@ -106,7 +105,7 @@ class _Service:
         self._cache_warmer = CacheWarmer(paths, self._settings, self._hook_handler.prepare)
         self._threads = ThreadPoolExecutor(_THREADS, "request")
         self._background: Future[Background]
-        self._needs_background = threading.Event()
+        self._needs_model, self._needs_background = threading.Event(), threading.Event()
         self._stopper, self._stopped = socket.socketpair()
         self._last_hook = time.monotonic()
 
@@ -140,14 +139,14 @@ class _Service:
         failure_log.log.info("stopped")
 
     def _start_background(self) -> "Background":
-        """Load and start the rest, once a hook that started the service has had its frame."""
-        self._needs_background.wait(_SECONDS_FOR_A_FRAME if self._exit_when_idle else 0)
+        """Load and start the rest, once a hook that started the service has had its answer."""
+        patience = _SECONDS_FOR_AN_ANSWER if self._exit_when_idle else 0
+        is_asked = self._needs_model.wait(patience)
         self._embedder.start()
+        self._needs_background.wait(patience if is_asked else 0)
         from lorelog.service.background import Background
 
-        import_module("lorelog.app.tool_hooks")  # Or the first tool call would wait for these.
-        for agent in INSTALLABLE:
-            format_of(agent)
+        import_module("lorelog.app.tool_hooks")  # Or the first tool call would wait for it.
         parts = (self._extraction, self._embedder, self._cache_warmer)
         await_capture = partial(self._capture.await_last_turn, 1.0)
         started = Background(self._paths, self._settings, *parts, await_capture, self._mount_pages)
@@ -193,17 +192,20 @@ class _Service:
                 if request.startswith(b"hook\0"):
                     self._last_hook = time.monotonic()
                     call, variables = parse_request(request)
-                    if call.event != "SessionStart":
-                        self._needs_background.set()
                     if call.event == "UserPromptSubmit" and not self._background.done():
+                        self._needs_model.set()
                         hold(1)
                     self._hook_handler.handle(call, variables, reply, hold)
                 else:
-                    self._needs_background.set()
+                    self._release_background()
                     reply(self._background.result().answer(request, self._stopper.close))
         except ConnectionError:
             pass  # Whoever asked has stopped waiting.
         except Exception as error:  # noqa: BLE001 - one request must not end the service
             failure_log.log_failure("a request", error)
         finally:
-            self._needs_background.set()
+            self._release_background()
+
+    def _release_background(self) -> None:
+        self._needs_model.set()
+        self._needs_background.set()

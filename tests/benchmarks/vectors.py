@@ -10,7 +10,7 @@ import numpy as np
 
 from ledger.database import pages
 from lorelog.client import control
-from lorelog.embedding.model import open_model
+from lorelog.embedding.opening import open_model
 from lorelog.recall import vector_files
 from projections.nearest_vectors import packed, signs_of
 from tests.benchmarks.corpus import Corpus

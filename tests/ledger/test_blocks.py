@@ -90,7 +90,7 @@ def test_a_capture_is_found_by_each_of_its_keys_and_stored_once(ledger):
 
 
 def test_captures_that_come_one_by_one_share_blocks(ledger):
-    for number in range(100):
+    for number in range(150):
         ledger.append([reply(number)])
     assert count_blocks(ledger) == 2
 
@@ -111,7 +111,7 @@ def test_a_huge_capture_has_a_row_of_its_own(ledger):
     ids=["a byte", "cut", "text", "a bomb"],
 )
 def test_a_damaged_block_is_reported_and_spares_the_other_events(ledger, damage):
-    ledger.append([Draft(Paused()), *map(reply, range(100))])
+    ledger.append([Draft(Paused()), *(reply(number, 3_000) for number in range(100))])
     last = ledger.database.value("SELECT max(first) FROM blocks")
     tamper(ledger.database.path, f"UPDATE blocks SET records = {damage} WHERE first = {last}")
     ledger.append([reply(100)])

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pytest
 
-from lorelog.embedding.model import open_model
+from lorelog.embedding.opening import open_model
 from tests.support.embedding_server import EmbeddingServer
 from tests.support.hooks import Hooks
 from tests.support.other_tools import ClaudeMem, write

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lorelog.embedding.model import open_model
+from lorelog.embedding.opening import open_model
 from lorelog.recall import semantic_search
 from tests.evaluation import sets
 from tests.support.hooks import ids_in

@@ -12,7 +12,7 @@ import pytest
 
 from ledger.errors import disk_full
 from lorelog.client import control
-from lorelog.embedding import model
+from lorelog.embedding import opening
 from lorelog.recall import served
 from lorelog.recall.embedding_backlog import Backlog
 from lorelog.service.workers import embedding
@@ -60,10 +60,10 @@ def test_a_full_disk_does_not_unload_the_model(machine, embedder):
     thread = embedding.EmbeddingWorker(machine.paths, settings)
     with (
         mock.patch.object(Backlog, "advance", side_effect=disk_full("vectors")) as advance,
-        mock.patch.object(model, "open_model", wraps=model.open_model) as opening,
+        mock.patch.object(opening, "open_model", wraps=opening.open_model) as opened,
     ):
         thread.start()
         eventually(lambda: advance.call_count > 1)
         assert thread.model_for(settings.valid().recall_search, 0)
         thread.stop(10)
-    assert opening.call_count == 1
+    assert opened.call_count == 1

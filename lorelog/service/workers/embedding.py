@@ -150,7 +150,7 @@ class EmbeddingWorker(BackgroundWorker):
         return None if loaded[1].is_superseded(self.paths, settings) else loaded[1]
 
     def _open(self, settings: RecallSearch) -> EmbeddingModel:
-        from lorelog.embedding.model import open_model
+        from lorelog.embedding.opening import open_model
 
         if not settings.server:
             with suppress(NoVectors):
