@@ -246,11 +246,8 @@ class Recorder:
     def _draft(self, item: Pending) -> Draft:
         if item.withheld:
             return Draft(Withheld(), source=item.source)
-        record, context, redactor = (
-            item.record,
-            item.record.context,
-            self.store.redactor_at(item.at),
-        )
+        record, context = item.record, item.record.context
+        redactor = self.store.redactor_at(item.at)
         branch, commit = self._head(item)
         fields = {
             "agent": item.transcript.agent,

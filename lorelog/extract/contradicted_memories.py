@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from lorelog.extract.findings import Finding, Step, steps_at
+from lorelog.extract.findings import Finding, Step, load_steps
 from lorelog.extract.rules.reversals import (
     Reversal,
     answers_a_question,
@@ -21,7 +21,7 @@ from lorelog.text.similarity import Relation, Text, keywords, relation
 from lorelog.text.words import EVERYDAY_STEMS
 from projections import memory_queries, projects, session_queries
 from projections.memory_queries import Memory, MemoryFilter
-from projections.sessions import session_key
+from projections.sessions import key_of
 
 _KINDS = ("preference", "decision", "lesson")
 _MOST_MATCHES, _MOST_RECENT, _MOST_LATER_PROMPTS = 20, 60, 500
@@ -72,7 +72,8 @@ def is_affirmed_after(store: Store, memory: Memory, step: Step) -> bool:
     project = projects.get(index, memory.project) if memory.project else None
     members = project.members if project else None
     later = session_queries.SessionFilter(projects=members, since=step.at + 1)
-    prompts = _load(store, session_queries.newest_prompts(index, later, _MOST_LATER_PROMPTS))
+    positions = session_queries.newest_prompts(index, later, _MOST_LATER_PROMPTS)
+    prompts = load_steps(store.ledger, positions)
     said = (found for prompt in prompts for found in in_prompt([prompt], 0))
     return any(relation(Text(one.title), Text(memory.title)) >= Relation.SAME for one in said)
 
@@ -136,18 +137,14 @@ def _summaries_of(
 def _before(store: Store, context: ProjectContext, steps: Sequence[Step]) -> Sequence[Step]:
     """The steps before the last. For a session's first prompt, the end of the session before."""
     index, step = store.index, steps[-1]
-    key = session_key(step.capture.project, step.capture.agent, step.capture.session)
-    opening = _load(store, session_queries.first_incoming(index, key, 1))
+    key = key_of(step.capture)
+    opening = load_steps(store.ledger, session_queries.first_incoming(index, key, 1))
     if [first.id for first in opening] != [step.id]:
         return steps[:-1]
     recent = session_queries.SessionFilter(projects=context.project.members, since=step.at - _SOON)
     sessions = session_queries.newest(index, replace(recent, until=step.at), 2)
     for session in [session for session in sessions if session.key != key][:1]:
         if session.ended <= step.at:
-            last = session.last_position
-            return _load(store, session_queries.captures_up_to(index, session.key, last, REACH))
+            end = session_queries.captures_up_to(index, session.key, session.last_position, REACH)
+            return load_steps(store.ledger, end)
     return []
-
-
-def _load(store: Store, positions: Sequence[int]) -> list[Step]:
-    return [*steps_at(store.ledger, positions).values()]

@@ -129,9 +129,8 @@ class Dispatcher:
             except Exception as crash:  # noqa: BLE001 - other jobs go on
                 failure_log.log_failure("a job", crash)
                 self.crash, cause = crash, explained(crash).code
-                error = ModelFailure(
-                    "provider_error", f"The job failed in lorelog itself ({cause})."
-                )
+                message = f"The job failed in lorelog itself ({cause})."
+                error = ModelFailure("provider_error", message)
                 with suppress(LorelogError):
                     _record_crash(store, job, error)
         with self._counting:

@@ -36,6 +36,11 @@ def steps_at(ledger: Ledger, positions: Iterable[int]) -> dict[int, Step]:
     }
 
 
+def load_steps(ledger: Ledger, positions: Iterable[int]) -> list[Step]:
+    """The captures at these positions, for a caller that has no further use for the positions."""
+    return list(steps_at(ledger, positions).values())
+
+
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """A memory that a distiller proposes. Its text holds no local path, because it may sync."""
 

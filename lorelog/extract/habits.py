@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from ledger.kinds import Prompt
 from lorelog.extract.filter.filtering import filter_steps
-from lorelog.extract.findings import Finding, Step, steps_at
+from lorelog.extract.findings import Finding, Step, load_steps, steps_at
 from lorelog.extract.recurrence import Recurrence
 from lorelog.shell.local_paths import without_local_paths
 from lorelog.store import Store
 from lorelog.text import remarks
 from lorelog.text.remarks import Remark, closest, remarks_in
 from lorelog.text.times import SECOND
-from projections import session_queries
-from projections.sessions import session_key
+from projections import session_queries, sessions
 
 _MOST_PROMPTS = 600
 _MOST_READ = 4 * _MOST_PROMPTS
@@ -127,9 +126,8 @@ def _starts_a_task(store: Store, said: _Said) -> bool:
     prompt = said.step.capture
     if 2 * len(said.remark.text) <= len(prompt.text):
         return False
-    key = session_key(prompt.project, prompt.agent, prompt.session)
-    first = steps_at(store.ledger, session_queries.first_incoming(store.index, key, 1))
-    return any(step.id == said.step.id for step in first.values())
+    first = session_queries.first_incoming(store.index, sessions.key_of(prompt), 1)
+    return any(step.id == said.step.id for step in load_steps(store.ledger, first))
 
 
 def _one_for_each_occasion(repeats: Sequence[_Said]) -> list[_Said]:

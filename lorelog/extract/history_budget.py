@@ -13,7 +13,7 @@ from lorelog.config.providers import Provider
 from lorelog.extract import model_reply, model_request
 from lorelog.extract.digest import digest
 from lorelog.extract.filter.filtering import filter_steps
-from lorelog.extract.findings import steps_at
+from lorelog.extract.findings import load_steps
 from lorelog.llm.routing import Router
 from lorelog.recall.note_ranking import KINDS
 from lorelog.store import Store
@@ -102,7 +102,7 @@ def _cost(store: Store, provider: Provider, positions: list[int], notes: int) ->
         limit = min(limit, provider.openai.context_bytes)
     fixed = len(model_request.instructions()) + len(msgspec.json.encode(model_reply.SCHEMA))
     fixed += min(model_request.MOST_NOTE_BYTES, notes * _BYTES_OF_A_NOTE, (limit - fixed) // 2)
-    steps = filter_steps(store, [*steps_at(store.ledger, positions).values()]).steps
+    steps = filter_steps(store, load_steps(store.ledger, positions)).steps
     size = sum(entry.size for entry in digest(steps, store.redactor))
     requests = ceil(size / (limit - fixed))
     return size + requests * fixed, requests

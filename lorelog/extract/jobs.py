@@ -15,7 +15,7 @@ import msgspec
 from ledger.event import now
 from lorelog.config.providers import Provider
 from lorelog.extract import explicit_requests
-from lorelog.extract.findings import steps_at
+from lorelog.extract.findings import load_steps
 from lorelog.llm import scheduler
 from lorelog.llm.provider import ModelFailure
 from lorelog.llm.provider_choice import model_of
@@ -207,7 +207,7 @@ def note_growth(store: Store, keys: Iterable[int]) -> int:
         if context := context_for_model(store, session):
             after = session_queries.progress(store.index, session.key).distilled
             spoken = extraction.last_spoken(store.index, session.key, after, _TURNS_WITH_A_REQUEST)
-            steps = [*steps_at(store.ledger, spoken).values()]
+            steps = load_steps(store.ledger, spoken)
             made += explicit_requests.save_requests(store, context, steps)
     return made
 

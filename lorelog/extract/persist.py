@@ -22,7 +22,7 @@ from lorelog.store import Store
 from projections import memory_queries, retention_queries
 from projections.match import GLOBAL
 from projections.memory_queries import Memory
-from projections.sessions import session_key
+from projections.sessions import key_of
 
 
 class MemoryBatch:
@@ -90,6 +90,5 @@ class MemoryBatch:
 
     def _outlived_its_turns(self, summary: Memory, finding: Finding) -> bool:
         """Whether retention has removed the summary's turns, so that it must not be replaced."""
-        capture = finding.sources[-1].capture
-        key = session_key(capture.project, capture.agent, capture.session)
+        key = key_of(finding.sources[-1].capture)
         return retention_queries.latest_note(self._store.index, key) > summary.position

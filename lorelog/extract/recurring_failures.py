@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from lorelog.extract.findings import Step, steps_at
+from lorelog.extract.findings import Step, load_steps, steps_at
 from lorelog.extract.recurrence import Recurrence
 from lorelog.extract.rules.fix_lessons import keys_of, lesson_of
 from lorelog.extract.rules.fixes import REACH, CommandFailure, Fix, failure_of, failures, fix_of
 from lorelog.store import Store
 from projections import match, session_queries
-from projections.sessions import session_key
+from projections.sessions import key_of
 
 _MOST_EARLIER = 40
 _MOST_TRIED = 5
@@ -67,6 +67,5 @@ def _earlier(
 
 
 def _fix_then(store: Store, position: int, failure: CommandFailure) -> Fix | None:
-    key = session_key(failure.use.project, failure.use.agent, failure.use.session)
-    following = session_queries.captures_after(store.index, key, position, REACH)
-    return fix_of(failure, [*steps_at(store.ledger, following).values()])
+    following = session_queries.captures_after(store.index, key_of(failure.use), position, REACH)
+    return fix_of(failure, load_steps(store.ledger, following))

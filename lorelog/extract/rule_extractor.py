@@ -1,6 +1,7 @@
 """Distils captures by the built-in rules, and commits memories with the record of their turns."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 
 from ledger.errors import StorageError
 from ledger.event import Draft
@@ -99,7 +100,7 @@ class _Batch(MemoryBatch):
         super().__init__(store)
         self._read = read
         self._steps: dict[int, Step] = {}
-        self._project_contexts: dict[str, ProjectContext | None] = {}
+        self._context_of = cache(partial(context_with_id, store.index, store.settings))
         self._recurrences: dict[str, Recurrence] = {}
         self._router = Router(store)
         self._superseding = Superseding(store, self, PROVIDER)
@@ -127,7 +128,7 @@ class _Batch(MemoryBatch):
         """Distil the next stretch of a session. Returns whether that reached its end."""
         index = self._store.index
         session = session_queries.get(index, key)
-        context = self._context(session.project) if session else None
+        context = self._context_of(session.project) if session else None
         if session is None or context is None:
             return True
         context = context_of_stored(index, context, session.agent, session.id)
@@ -215,12 +216,6 @@ class _Batch(MemoryBatch):
         guesses = (m for m in ours if m.origin == PROVIDER and m.inferred and not m.pinned)
         earlier = [m.id for m in guesses if len(as_saved(self._store, m)[1].sources) == 1]
         self.add(diagnosis, context, PROVIDER, earlier)
-
-    def _context(self, project_id: str) -> ProjectContext | None:
-        if project_id not in self._project_contexts:
-            index, settings = self._store.index, self._store.settings
-            self._project_contexts[project_id] = context_with_id(index, settings, project_id)
-        return self._project_contexts[project_id]
 
     def _load(self, positions: Sequence[int]) -> list[Step]:
         steps = self._steps

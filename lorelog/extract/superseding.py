@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ledger.event import DEVICE, PERSONAL, Draft, is_team
 from ledger.kinds import MemoryRetracted, MemorySaved
-from lorelog.extract import contradicted_memories
+from lorelog.extract.contradicted_memories import contradicted, is_affirmed_after, reversed_by
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.persist import MemoryBatch
 from lorelog.extract.rules.reversals import Reversal, reversals
@@ -49,13 +49,11 @@ class Superseding:
                 return step
             for finding in found:
                 if _is_typed(finding):
-                    conflicts = contradicted_memories.contradicted(self._store, context, finding)
-                    self._add_claim(finding, context, conflicts)
+                    self._add_claim(finding, context, contradicted(self._store, context, finding))
                 else:
                     self._batch.add(finding, context, self._origin)
             for remark in remarks:
-                so_far = steps[: index + 1]
-                olds = contradicted_memories.reversed_by(self._store, context, remark, so_far)
+                olds = reversed_by(self._store, context, remark, steps[: index + 1])
                 self._reverse(remark, step, context, olds, is_stated=bool(found))
         return None
 
@@ -91,7 +89,7 @@ class Superseding:
             return
         for old in olds:
             is_reached = bool(old.project or remark.undoes)
-            if is_reached and self._may_hide(old) and not self._is_newer(old, step):
+            if is_reached and self._may_hide(old) and not is_affirmed_after(self._store, old, step):
                 self._retract(old)
 
     def _add_claim(
@@ -100,7 +98,7 @@ class Superseding:
         """Add a person's claim in place of older conflicting memories. A newer one hides it."""
         batch, step = self._batch, finding.sources[-1]
         reached = [old for old in conflicts if old.project or finding.everywhere]
-        newer = [old for old in reached if self._is_newer(old, step)]
+        newer = [old for old in reached if is_affirmed_after(self._store, old, step)]
         olds = [old for old in reached if old not in newer and self._may_hide(old)]
         private = any(as_saved(self._store, old)[1].private for old in conflicts)
         start = len(batch.drafts)
@@ -131,9 +129,6 @@ class Superseding:
         if old.pinned or old.id in self._hidden:
             return False
         return bool(as_saved(self._store, old)[1].sources)
-
-    def _is_newer(self, old: Memory, step: Step) -> bool:
-        return contradicted_memories.is_affirmed_after(self._store, old, step)
 
 
 def _with_subject_of(old: Memory, new: Finding) -> Finding:

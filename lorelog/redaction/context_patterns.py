@@ -1,7 +1,5 @@
 """Lists the patterns that recognise a secret by the text around it."""
 
-from collections.abc import Sequence
-
 from lorelog.redaction.lines import LINE_BREAK
 from lorelog.redaction.named_values import (
     after_space,
@@ -12,7 +10,7 @@ from lorelog.redaction.named_values import (
     value_first,
 )
 from lorelog.redaction.private_keys import private_key
-from lorelog.redaction.rule import Reader, Rule
+from lorelog.redaction.rule import Rule
 from lorelog.redaction.secret_names import NAME_TRIGGERS as _ANY_NAME
 from lorelog.redaction.structured_files import (
     kubernetes_secret,
@@ -27,14 +25,8 @@ from lorelog.redaction.value_readers import (
     in_path,
     key_of_32_bytes,
     of_sql_user,
-    secret_group,
     session_cookie,
 )
-
-
-def _rule(kind: str, triggers: Sequence[str], lead: str, read: Reader = secret_group) -> Rule:
-    return Rule(kind, triggers, lead, read)
-
 
 _URL = ["://"]
 _QUOTE = r"""\\{0,7}["'`]"""
@@ -67,8 +59,8 @@ _BEFORE_KEY_IN_PATH = (
 )
 
 RULES = (
-    _rule("private-key", ["key(?: block)? ?----"], "-?", private_key),
-    _rule(
+    Rule("private-key", ["key(?: block)? ?----"], "-?", private_key),
+    Rule(
         "url-password",
         _URL,
         r"""[^\s:/"'<>\[]{0,100}+:(?!\d{1,5}[/?,])"""
@@ -77,27 +69,27 @@ RULES = (
         r"""(?:@(?:[^\s"'@/,]{0,100}+|[^\s"'@/,.:]{0,40}+/[^\s"'@,]{1,60}+)(?=@)){0,8})"""
         r"@(?=[\w\[${/])",
     ),
-    _rule("url-password", _URL, r"(?=[a-z]*\d)(?P<secret>[a-z\d]{32,200}+)@"),
-    _rule(
+    Rule("url-password", _URL, r"(?=[a-z]*\d)(?P<secret>[a-z\d]{32,200}+)@"),
+    Rule(
         "url-secret",
         _URL,
         r"""[\w.:-]{1,260}+[^\s"':?]{0,2000}+(?=\?)"""
         rf"{_IN_URL}{{0,2000}}?[?&](?:sig|(?:x-amz-|x-goog-)?signature|code|jwt|appid|sid)="
         r"(?=[a-z_-]{0,40}[\d%])(?P<secret>[\w%+/=.~-]{16,})",
     ),
-    _rule("url-secret", _URL, _BEFORE_KEY_IN_PATH + r"(?P<secret>[\w-]{20,200}+)(?!\.\w)", in_path),
-    _rule("url-secret", ["/private-"], r"(?P<secret>[\da-f]{32})/"),
-    _rule(
+    Rule("url-secret", _URL, _BEFORE_KEY_IN_PATH + r"(?P<secret>[\w-]{20,200}+)(?!\.\w)", in_path),
+    Rule("url-secret", ["/private-"], r"(?P<secret>[\da-f]{32})/"),
+    Rule(
         "url-secret", ["rtmps?://"], r"[\w.:-]{1,100}/\w{1,20}/(?P<secret>(?=[a-z_-]*\d)[\w-]{16,})"
     ),
-    _rule(
+    Rule(
         "webhook",
         _URL,
         r"(?:hooks\.slack\.com/\w{1,20}|(?:\w{1,9}\.)?discord(?:app)?\.com/api/webhooks"
         r"|[\w-]{1,60}\.webhook\.office\.com/\w{1,20}|hooks\.zapier\.com/hooks/catch)/"
         r"(?P<secret>[\w/@-]{20,})",
     ),
-    _rule(
+    Rule(
         "authorization",
         ["authorization"],
         rf"(?:(?:{_QUOTE}\]?)? ?[:=][ \t]{{0,8}}(?:{_QUOTE})?"
@@ -106,20 +98,20 @@ RULES = (
         r"(?P<secret>[\w+/.~|-]{6,8192}+(?::[\w+/.~|-]++)?=*+)(?![(\[])",
         credentials,
     ),
-    _rule(
+    Rule(
         "cookie",
         ["cookie"],
         rf"(?:(?:{_QUOTE})?: ?(?:{_QUOTE})?| {_QUOTE})"
         r"""(?P<secret>[\w.-]{1,80}=(?![\s;"'$<{%\[])[^\s;"'`\\]*(?:; ?[\w.-]+=[^\s;"'`\\]*)*)""",
     ),
-    _rule(
+    Rule(
         "cookie",
         [r"(?:session(?:_?id)?|sessid|\.sid)=[\w%]"],
         r"(?P<secret>[\w%.+/-]{19,2000}+)",
         session_cookie,
     ),
     # name = value
-    _rule(
+    Rule(
         "secret",
         _ANY_NAME,
         rf"(?:{_QUOTE}\]?|\*\*)?{_ANNOTATION}[ \t]{{0,40}}"
@@ -128,7 +120,7 @@ RULES = (
         assigned,
     ),
     # A fallback, a comparison or a typed-in value: `NAME || "value"`, `${NAME:-value}`
-    _rule(
+    Rule(
         "secret",
         _ANY_NAME,
         rf"(?:(?:(?:{_QUOTE})?\]?{_QUOTE}[\])]{{1,2}})?"
@@ -137,14 +129,14 @@ RULES = (
         assigned,
     ),
     # getenv("NAME", "value"), ["--name", "value"]
-    _rule(
+    Rule(
         "secret",
         _ANY_NAME,
         rf"\]?\\*[\"'],(?:{LINE_BREAK})? {{0,40}}(?:with: |default=)?(?={_QUOTE})",
         next_literal,
     ),
     # <name>value</name>, <string name="name">value</string>
-    _rule(
+    Rule(
         "secret",
         _ANY_NAME,
         rf"""(?:(?:{_QUOTE})?(?: [\w:]{{1,20}}=\\?"[^"]{{0,200}}"){{0,3}})>"""
@@ -153,27 +145,27 @@ RULES = (
         named,
     ),
     # A name in one field and the value in another: Kubernetes, ECS, SSM, Terraform, XML
-    _rule(
+    Rule(
         "secret",
         _ANY_NAME,
         rf"""(?=\\?["']|[\r\n]|, ?(?:parameter)?value| +(?:--|\\)|</|:[\r\n])"""
         rf"{_OTHER_FIELDS}{_VALUE_FIELD}",
         paired,
     ),
-    _rule("secret", [r"""(?:- |\{\s*\\?")value\\?"?:"""], _UP_TO_NAME, value_first),
-    _rule(
+    Rule("secret", [r"""(?:- |\{\s*\\?")value\\?"?:"""], _UP_TO_NAME, value_first),
+    Rule(
         "password", [r"""type=\\?["']password"""], rf"[^<>]{{0,200}}? value=(?={_QUOTE})", argument
     ),
-    _rule("secret", ["securestring"], rf"{_OTHER_FIELDS}{_VALUE_FIELD}", argument),
+    Rule("secret", ["securestring"], rf"{_OTHER_FIELDS}{_VALUE_FIELD}", argument),
     # Flags, directives and the rows of a table
-    _rule(
+    Rule(
         "secret",
         _ANY_NAME,
         r"""(?:\\?["'`]|\*\*)?(?P<gap>[ \t]{0,60}+[|│][ \t]{0,60}+|[ \t]{1,60}+)"""
         r"(?![=:{(]|[a-z]{1,12}+ [a-z])",
         after_space,
     ),
-    _rule(
+    Rule(
         "secret",
         _ANY_NAME,
         r"""[ "`*\\]{0,60}+"""
@@ -181,31 +173,31 @@ RULES = (
         r"(?=[\r\n])",
         table_column,
     ),
-    _rule("secret", [r"""kind\\?"?: ?\\?["']?secret\b"""], "", kubernetes_secret),
-    _rule("password", ["password"], r"[ \t]{1,8}(?=\S)", netrc_entry),
-    _rule(
+    Rule("secret", [r"""kind\\?"?: ?\\?["']?secret\b"""], "", kubernetes_secret),
+    Rule("password", ["password"], r"[ \t]{1,8}(?=\S)", netrc_entry),
+    Rule(
         "password",
         [r":(?:\d{4,5}|\*):[\w*-]+:[\w*.@-]+:"],
         r"""(?P<secret>[^\s"'`]{3,200}+)(?![^\r\n"'`]{0,2}\w)""",
         pgpass_entry,
     ),
     # The hashes of htpasswd and shadow files, which a guess can be tested against.
-    _rule(
+    Rule(
         "password",
         [r":(?:\$(?:apr1|2[aby]|[156y]|argon2id?)\$|\{s?sha\})"],
         r"(?P<secret>[\w./$+=,]{20,300})",
     ),
     # Postfix's sasl_passwd
-    _rule(
+    Rule(
         "password", [r"\]:(?:25|465|587)\b"], r"""[ \t]+[^\s:]{1,100}:(?P<secret>[^\s"']{4,200})"""
     ),
-    _rule("password", ["password"], r"(?<=with password) (?=')", argument),
-    _rule("password", ["password"], r"(?: for \S{1,100})? (?:= n?)?(?=')", of_sql_user),
-    _rule("password", ["identified "], r"(?:with \w{1,40} )?by ", of_sql_user),
-    _rule("private-key", [r"accounts: \["], rf"{_QUOTE}(?P<secret>(?:0x)?[\da-f]{{64}})\b"),
-    _rule("secret", [r"""= ?\\?["']?[a-z\d+/]+=(?:["'\s\\]|$)"""], "", key_of_32_bytes),
+    Rule("password", ["password"], r"(?<=with password) (?=')", argument),
+    Rule("password", ["password"], r"(?: for \S{1,100})? (?:= n?)?(?=')", of_sql_user),
+    Rule("password", ["identified "], r"(?:with \w{1,40} )?by ", of_sql_user),
+    Rule("private-key", [r"accounts: \["], rf"{_QUOTE}(?P<secret>(?:0x)?[\da-f]{{64}})\b"),
+    Rule("secret", [r"""= ?\\?["']?[a-z\d+/]+=(?:["'\s\\]|$)"""], "", key_of_32_bytes),
     # The private members of a JSON Web Key
-    _rule("private-key", [r'"(?:[kdpq]|d[pq]|qi)\\?": ?\\?"'], r"(?P<secret>[\w-]{40,}+)"),
-    _rule("password", [r"@tcp\("], "", before_address),
-    _rule("password", [r"jdbc:oracle:\w+:"], r"\w{1,60}/(?P<secret>[^\s@]{1,200})@"),
+    Rule("private-key", [r'"(?:[kdpq]|d[pq]|qi)\\?": ?\\?"'], r"(?P<secret>[\w-]{40,}+)"),
+    Rule("password", [r"@tcp\("], "", before_address),
+    Rule("password", [r"jdbc:oracle:\w+:"], r"\w{1,60}/(?P<secret>[^\s@]{1,200})@"),
 )

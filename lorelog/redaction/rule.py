@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lorelog.redaction.secret_values import Span
+from lorelog.redaction.value_readers import secret_group
 
 Reader = Callable[[str, re.Match[str]], Span | list[Span] | None]
 """Takes the text and the lead's match, and returns the secret or secrets that it finds."""
@@ -20,4 +21,4 @@ class Rule(NamedTuple):
     kind: str
     triggers: Sequence[str]
     lead: str
-    read: Reader
+    read: Reader = secret_group

@@ -6,7 +6,7 @@ from lorelog.redaction.lines import LINE_BREAK
 from lorelog.redaction.rule import Rule
 from lorelog.redaction.secret_names import NAME_TRIGGERS
 from lorelog.redaction.secret_values import Span, is_password, is_random
-from lorelog.redaction.value_readers import secret_group, value_at
+from lorelog.redaction.value_readers import value_at
 from lorelog.redaction.wording import is_literal, passphrase_at
 
 _PASSWORD = "pass(?:word|phrase)"
@@ -92,6 +92,5 @@ RULES = (
         "password",
         [r"(?:^|[^a-z])pin(?:.?code)?\W{0,2}(?: is|[:=])", "--pin "],
         r"\W{0,2}(?P<secret>\d{4,8})\b(?![.-]\d)",
-        secret_group,
     ),
 )

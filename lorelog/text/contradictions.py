@@ -133,8 +133,6 @@ def contradicts(new: str, old: str) -> bool:
     sessions" is only an exception to an earlier "never use Redis".
     """
     said, held = parse_claim(new).overrules, parse_claim(old).answers
-    if said.keys().isdisjoint(held):
-        return False
     return any(held.get(question, answer) != answer for question, answer in said.items())
 
 
@@ -178,11 +176,13 @@ def _statements(clause: str) -> Iterator[tuple[list[str], bool]]:
         clause = wording.sub(plain, clause)
     chosen, *others = _REJECTED.split(clause.strip(" ,"), maxsplit=1)
     words, holds = _words(chosen)
+    if len(words) < 2:
+        return
     if not others:
-        yield from [(words, holds)] if len(words) >= 2 else []
+        yield words, holds
         return
     rejected, _ = _words(others[0])
-    if len(words) < 2 or not holds or not rejected:
+    if not holds or not rejected:
         return
     rejected, purpose = _split(rejected[1:] if rejected[0] == "use" else rejected)
     thing, own_purpose = _used(words)
@@ -240,7 +240,8 @@ def _values(words: Sequence[str]) -> Iterator[tuple[Question, str]]:
         elif (shape := _shape(word)) and (is_object or (is_amount and word[0].isdigit())):
             # Two files or tools may both be used, but a thing is in one place.
             is_one = "is" in main or (shape == "0" and len(words) > 2)
-            yield from [(_question(words, at, shape), word)] if is_one else []
+            if is_one:
+                yield _question(words, at, shape), word
 
 
 def _way(words: Sequence[str]) -> Iterator[tuple[Question, str]]:

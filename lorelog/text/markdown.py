@@ -104,14 +104,11 @@ def links(text: str) -> Iterator[MarkdownLink]:
         for part in _parser().inline.parse(content, _parser(), definitions, []):
             line += part.type in ("softbreak", "hardbreak")
             if part.type in ("link_open", "image"):
-                yield MarkdownLink(
-                    line, unquote(str(part.attrGet("href") or part.attrGet("src") or "")), False
-                )
+                target = part.attrGet("href") or part.attrGet("src") or ""
+                yield MarkdownLink(line, unquote(str(target)), False)
             elif part.type == "text":
-                yield from (
-                    MarkdownLink(line, name.strip(), True)
-                    for name in _WIKILINK.findall(part.content)
-                )
+                for name in _WIKILINK.findall(part.content):
+                    yield MarkdownLink(line, name.strip(), True)
 
 
 def _parsed_in_parts(
@@ -182,11 +179,10 @@ def _parser() -> MarkdownIt:
 
 def _scalar(value: str) -> str:
     value = re.sub(r"^[>|][+-]?(?: |$)", "", value.strip())
-    if len(value) > 1 and value[0] == value[-1] == '"':
+    quote = value[0] if len(value) > 1 and value[0] == value[-1] else ""
+    if quote == '"':
         return re.sub(r'\\(["\\])', r"\1", value[1:-1])
-    return (
-        value[1:-1].replace("''", "'") if len(value) > 1 and value[0] == value[-1] == "'" else value
-    )
+    return value[1:-1].replace("''", "'") if quote == "'" else value
 
 
 def _unbulleted(lines: list[str]) -> str:

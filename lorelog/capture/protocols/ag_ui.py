@@ -188,9 +188,8 @@ class AgUi(Assembler[AgUiEvent]):
                 found.append(self._result(message.tool_call_id, _text(message.content)))
             elif role := _ROLES.get(message.role):
                 is_over = ("message", message.id) not in self.open
-                found.append(
-                    StreamItem("message", message.id, role, _text(message.content), None, is_over)
-                )
+                text = _text(message.content)
+                found.append(StreamItem("message", message.id, role, text, whole=is_over))
             for call in message.tool_calls or ():
                 made = ToolCall(call.function.name, arguments=call.function.arguments)
                 key = ("tool", call.id)

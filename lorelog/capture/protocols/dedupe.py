@@ -5,7 +5,6 @@ stored text, since a hash of it would outlive an erasure.
 """
 
 import json
-from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -18,6 +17,7 @@ from lorelog.capture.protocols.ordering import ASSEMBLERS, Conversation, Deliver
 from lorelog.capture.text_cleaning import LONGEST_MESSAGE, LONGEST_TOOL_TEXT, clean
 from lorelog.store import Store
 from lorelog.text.jsonl import UnreadableRecord, well_formed
+from projections import projects
 
 MOST_VERSIONS = 500
 
@@ -28,14 +28,15 @@ class Version(msgspec.Struct, frozen=True):
 
 
 class Versions:
-    def __init__(self, store: Store, conversation: Conversation, members: Sequence[str]) -> None:
-        """Look up versions in this conversation's project and in the merged projects `members`.
+    def __init__(self, store: Store, conversation: Conversation) -> None:
+        """Look up versions in this conversation's project and in the projects merged with it.
 
         An AG-UI thread repeats its messages to whichever agent takes over, so they are the
         thread's and not a producer's.
         """
         self._store, self._conversation = store, conversation
         producer = "" if conversation.protocol == "ag-ui" else conversation.producer
+        members = projects.members_of(store.index, conversation.project)
         self._scopes = [
             replace(conversation, project=project, producer=name).key
             for project in dict.fromkeys((conversation.project, *members))

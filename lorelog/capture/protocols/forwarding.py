@@ -21,7 +21,7 @@ from lorelog.policy.project_context import context_at
 from lorelog.store import Store
 from lorelog.text.jsonl import UnreadableRecord
 from lorelog.text.times import SECOND
-from projections import deliveries, projects
+from projections import deliveries
 
 PATIENCE = 600 * SECOND
 """How long the rest of a message is waited for."""
@@ -93,9 +93,8 @@ def close_streams(store: Store, patience: int = PATIENCE) -> int:
 def _record(
     store: Store, conversation: Conversation, progress: StreamProgress, result: Tally, *, live: bool
 ) -> None:
-    recorder = Recorder(store, result, live=live, history=not live)
-    project = projects.get(store.index, conversation.project)
-    versions = Versions(store, conversation, project.members if project else ())
+    recorder = Recorder(store, result, live=live)
+    versions = Versions(store, conversation)
     source = Transcript("", conversation.agent, conversation.session, conversation.directory)
     for item, delivery in progress.items:
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledger.kinds import Prompt, Reply
+from ledger.kinds import Reply
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules.claims import RuleClaim, finding_of
 from lorelog.text.patterns import pattern
@@ -55,13 +55,6 @@ def last_diagnosis(steps: Sequence[Step]) -> Finding | None:
                     cause = said[label.end() :] or following
                     return _lesson(f"Root cause: {cause}", [step]) if _is_specific(cause) else None
     return None
-
-
-def reply_to(steps: Sequence[Step], index: int) -> Step | None:
-    """The agent's first words after the prompt at `index`, unless it went straight to work."""
-    following = steps[index + 1 : index + 2]
-    is_a_turn = isinstance(steps[index].capture, Prompt) and not steps[index].capture.subagent
-    return next((s for s in following if is_a_turn and isinstance(s.capture, Reply)), None)
 
 
 def _is_specific(cause: str) -> bool:

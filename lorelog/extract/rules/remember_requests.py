@@ -115,9 +115,8 @@ def requested(sentence: Sentence, steps: Sequence[Step], index: int) -> list[Fin
         return None
     claims, everywhere = request
     step = steps[index]
-    if claims and not has_dangling_subject(claims[0].text):
-        return [finding_of(claim, [step], inferred=False) for claim in claims]
-    reply = last_reply(steps, index)
+    stands_alone = claims and not has_dangling_subject(claims[0].text)
+    reply = None if stands_alone else last_reply(steps, index)
     gist = _gist(reply.capture.text) if reply else []
     if not reply or not gist:
         return [finding_of(claim, [step], inferred=False) for claim in claims]

@@ -1,7 +1,7 @@
 """Explicit requests to remember in Spanish, French, German, Portuguese, Chinese and Japanese."""
 
 from ledger.kinds import MemoryKind
-from lorelog.text.patterns import pattern
+from lorelog.text.patterns import pattern, vocabulary
 from lorelog.text.sentences import is_question
 
 # Keywords are runs of ASCII letters, so "acuérdate" is found by "rdate".
@@ -9,17 +9,7 @@ KEYWORDS = """
     recuerda recuerde rdate acuerdate olvides cuenta souviens souvenez rappelle rappelez retiens
     retenez oublie oubliez merke merk denk denke vergiss lembre lembra esque esqueca mente
 """
-_CJK_KEYWORDS = (
-    "记住",
-    "記住",
-    "记得",
-    "别忘",
-    "不要忘",
-    "记一下",
-    "覚えて",
-    "忘れないで",
-    "記憶して",
-)
+_CJK_KEYWORDS = vocabulary("记住 記住 记得 别忘 不要忘 记一下 覚えて 忘れないで 記憶して")
 
 _OPENING = pattern(r"""
     ¡? (?: (?: por~favor | s'il~(?:te|vous)~pla[iî]t | bitte | y | et | und | e ) ,?~ )?

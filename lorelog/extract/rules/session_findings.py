@@ -6,6 +6,7 @@ session gives the same findings however it is cut into windows.
 
 from collections.abc import Sequence
 
+from ledger.kinds import Reply
 from lorelog.extract.findings import Finding, Step
 from lorelog.extract.rules import (
     agent_statements,
@@ -29,8 +30,8 @@ def distil(steps: Sequence[Step], fresh_from: int) -> list[Finding]:
     for index in range(fresh_from, len(steps)):
         if steps[index].is_typed:
             found += in_prompt(steps, index)
-        elif index and (reply := agent_statements.reply_to(steps, index - 1)):
-            agreed = agent_statements.acknowledgement(steps[index - 1], reply)
+        elif index and steps[index - 1].is_typed and isinstance(steps[index].capture, Reply):
+            agreed = agent_statements.acknowledgement(steps[index - 1], steps[index])
             found += [agreed] if agreed and not in_prompt(steps, index - 1) else []
     return [finding for finding in found if any(map(str.isalnum, finding.title))]
 

@@ -47,10 +47,9 @@ def cut_short(steps: Sequence[Step], is_known: Callable[[str], bool]) -> tuple[S
             failed = f"`{clipped(capture.command, 60)}`" if capture.command else capture.tool
             return step, f"Stopped after {failed} failed{': ' if error else ''}{error}"
         elif isinstance(capture, Reply):
-            if not is_mid_work(Prose(capture.text[-240:], typed=False)):
-                return None
             # A long reply has reported something, even if it goes on to say what comes next.
-            return None if len(capture.text) > 400 else (step, "Stopped in the middle of the work")
+            is_cut = len(capture.text) <= 400 and is_mid_work(capture.text)
+            return (step, "Stopped in the middle of the work") if is_cut else None
     return None
 
 

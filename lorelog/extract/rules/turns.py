@@ -6,7 +6,6 @@ from ledger.kinds import Capture, Notice, Prompt, Reply
 from lorelog.extract.filter.filtering import COORDINATOR
 from lorelog.extract.findings import Step
 from lorelog.text.patterns import pattern
-from lorelog.text.prose import Prose
 
 REACH = 100
 """How many steps back a turn is followed. With `fixes.REACH`, it fits a window's context."""
@@ -44,7 +43,7 @@ def last_reply(steps: Sequence[Step], index: int) -> Step | None:
     return None
 
 
-def is_mid_work(reply: Prose) -> bool:
+def is_mid_work(reply: str) -> bool:
     """Whether a reply ends by announcing its next step, so that it is not the last word."""
-    last = reply.text[-240:].rstrip().replace("’", "'").rpartition("\n")[2]
+    last = reply[-240:].rstrip().replace("’", "'").rpartition("\n")[2]
     return last.endswith(":") or bool(_GOING_ON.search(last))
