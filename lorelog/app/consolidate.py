@@ -1,6 +1,5 @@
 """Plans a consolidation, asks a model about groups of related memories, and applies the plan."""
 
-import time
 from collections.abc import Callable, Sequence
 from itertools import islice
 
@@ -94,11 +93,11 @@ def _ask_model(store: Store, plan: ConsolidationPlan, may_send: Callable[[str], 
     if not plan.groups:
         return
     model = model_of(store.settings.provider.for_agent(), store.paths)
-    scheduler, failures = Scheduler(store.paths, store.state, store.settings, model), 0
+    scheduler, failures = Scheduler(store, model), 0
     if not may_send(cost := _cost(store, scheduler, plan.groups)):
         plan.remark = f"{cost} Add --yes to send them."
         return
-    scheduler.change(lambda account: account.unpaused(time.time()))
+    scheduler.unpause()
     for group in plan.groups:
         try:
             with scheduler.await_lease("consolidate") as lease:

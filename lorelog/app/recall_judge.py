@@ -5,7 +5,6 @@ so none is paid for twice.
 """
 
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -80,8 +79,8 @@ def judge(
     if why := context.denial(sink := gate.to_model(provider)):
         message = f"No judge is asked, since {why.reason}."
         raise LorelogError("not_allowed", message, "Leave out --judge.")
-    scheduler = Scheduler(store.paths, store.state, store.settings, model)
-    scheduler.change(lambda account: account.unpaused(time.time()))
+    scheduler = Scheduler(store, model)
+    scheduler.unpause()
     result = Judgement(model.label, model.account)
     known = judged_recalls.verdicts(store.index, model.label)
     failures = 0

@@ -208,7 +208,7 @@ def _suits_the_file(store: Store, note: Note, file: RulesFile) -> bool:
     memory = note.memory
     if memory.kind != "preference" or note.sessions < RECURRING_SESSIONS:
         return False
-    is_private = memory_search.as_saved(store, memory)[1].private
+    is_private = memory_search.as_saved(store, memory).private
     permit = Permit(
         store, Origin(private=is_private, everywhere=not memory.project), gate.TO_REPOSITORY
     )

@@ -70,7 +70,7 @@ def queries_for(
     timer.start()
     try:
         model = model_of(provider, store.paths)
-        scheduler = Scheduler(store.paths, store.state, store.settings, model)
+        scheduler = Scheduler(store, model)
         if not isinstance(lease := scheduler.admit("planner"), Lease):
             return []
         text = msgspec.json.encode({"request": clean(prompt, store.redactor, _LONGEST_PROMPT)})

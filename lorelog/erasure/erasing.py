@@ -179,7 +179,7 @@ def _versions_of(store: Store, memory: Memory, *, later: bool = True) -> set[str
     """The IDs of a memory, of its corrections, and of all that it replaced or was merged from."""
 
     def earlier(one: Memory) -> list[str]:
-        saved = memory_search.as_saved(store, one)[1]
+        saved = memory_search.as_saved(store, one)
         cited = store.ledger.with_ids(saved.sources) if saved.origin == "consolidation" else []
         return [*saved.supersedes, *(e.body.id for e in cited if isinstance(e.body, MemorySaved))]
 

@@ -169,7 +169,7 @@ class ReplyChanges:
 
     def _sources_of(self, *memories: Memory | None) -> tuple[bytes, ...]:
         """The sources of old memories, which a rewording cites so that erasure reaches it too."""
-        saved = (as_saved(self._store, memory)[1] for memory in memories if memory)
+        saved = (as_saved(self._store, memory) for memory in memories if memory)
         return tuple(id for each in saved for id in each.sources)[: 4 * _MOST_SOURCES]
 
 

@@ -104,7 +104,7 @@ def _undone(
     turn = {one.id for one in before[before.index(prompt) :] if not one.is_typed}
     own, agents = list[Memory](), list[Memory]()
     for memory in memory_queries.newest(store.index, only, _MOST_RECENT):
-        last_source = as_saved(store, memory)[1].sources[-1:]
+        last_source = as_saved(store, memory).sources[-1:]
         if last_source == (prompt.id,):
             own.append(memory)
         elif memory.kind == "decision" and turn.intersection(last_source):
@@ -131,7 +131,7 @@ def _summaries_of(
         return []
     others = {step.id for step in steps if step.is_typed and step != prompt}
     found = memory_queries.newest(store.index, only, 1)
-    return [one for one in found if others.isdisjoint(as_saved(store, one)[1].sources[:1])]
+    return [one for one in found if others.isdisjoint(as_saved(store, one).sources[:1])]
 
 
 def _before(store: Store, context: ProjectContext, steps: Sequence[Step]) -> Sequence[Step]:

@@ -51,5 +51,5 @@ def shareable(store: Store, context: ProjectContext, memories: Iterable[Memory])
         memory
         for memory in memories
         if (memory.scope != DEVICE or (context.scope == DEVICE and memory.project))
-        and not as_saved(store, memory)[1].private
+        and not as_saved(store, memory).private
     ]

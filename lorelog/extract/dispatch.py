@@ -93,9 +93,9 @@ class Dispatcher:
         except ModelFailure as failure:
             self.summary.error = failure.as_json()
             return Wait(failure.code)
-        Scheduler(store.paths, store.state, store.settings, model).read_quota(self._stopping)
+        Scheduler(store, model).read_quota(self._stopping)
         own = Store(store.paths, store.settings)
-        lease = Scheduler(own.paths, own.state, own.settings, model).admit("extract", job.id)
+        lease = Scheduler(own, model).admit("extract", job.id)
         if not isinstance(lease, Lease):
             own.close()
             return lease
@@ -164,8 +164,7 @@ def run_all_jobs(
             except ModelFailure as failure:
                 summary.error = failure.as_json()
                 continue
-            scheduler = Scheduler(store.paths, store.state, store.settings, model)
-            scheduler.change(lambda account: account.unpaused(time.time()))
+            Scheduler(store, model).unpause()
         ends = {job.id: job.session.last_position for job in first}
         total = sum(job.standing in (*_MAY_RUN, "running") for job in first)
         while True:

@@ -240,8 +240,7 @@ def retry_failed(store: Store, only: Collection[str] | None = None) -> int:
     failed = (job for job in queue(store) if job.has_failed)
     retry(store, chosen := [job for job in failed if only is None or job.id in only])
     for provider in providers_in_use(store, queue(store)):
-        model = model_of(provider, store.paths)
-        admitting = scheduler.Scheduler(store.paths, store.state, store.settings, model)
+        admitting = scheduler.Scheduler(store, model_of(provider, store.paths))
         admitting.change(lambda account: account.allowed_to_retry(time.time()))
     return len(chosen)
 

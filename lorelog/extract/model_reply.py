@@ -6,16 +6,7 @@ from typing import Annotated, Literal, get_args
 import msgspec
 from msgspec import Meta
 
-from lorelog.llm.reply_schema import (
-    KINDS,
-    TEXT,
-    Kind,
-    decoded,
-    list_of,
-    one_of,
-    record,
-    require_sent,
-)
+from lorelog.llm.reply_schema import TEXT, Kind, decoded, list_of, one_of, record, require_sent
 
 Basis = Literal["stated", "shown", "guess"]
 
@@ -59,7 +50,7 @@ class ModelReply(msgspec.Struct, frozen=True):
 
 _TURNS = list_of({"type": "integer"}, minItems=1)
 _PROPOSAL = record(
-    kind=one_of(KINDS),
+    kind=one_of(get_args(Kind)),
     line=TEXT,
     why=TEXT,
     basis=one_of(get_args(Basis)),

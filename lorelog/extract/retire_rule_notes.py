@@ -24,7 +24,7 @@ def leftovers(store: Store, context: ProjectContext, steps: Sequence[Step]) -> l
     return [
         memory
         for memory in memory_queries.newest(store.index, only, -1)
-        if _is_a_guess(store, memory) and ids.issuperset(as_saved(store, memory)[1].sources[-1:])
+        if _is_a_guess(store, memory) and ids.issuperset(as_saved(store, memory).sources[-1:])
     ]
 
 

@@ -214,7 +214,7 @@ class _Batch(MemoryBatch):
         )
         ours = memory_queries.newest(self._store.index, only, -1)
         guesses = (m for m in ours if m.origin == PROVIDER and m.inferred and not m.pinned)
-        earlier = [m.id for m in guesses if len(as_saved(self._store, m)[1].sources) == 1]
+        earlier = [m.id for m in guesses if len(as_saved(self._store, m).sources) == 1]
         self.add(diagnosis, context, PROVIDER, earlier)
 
     def _load(self, positions: Sequence[int]) -> list[Step]:

@@ -129,8 +129,7 @@ def _schedulers(
     found: dict[str, Scheduler | ModelFailure] = {}
     for provider in jobs.providers_in_use(store, queue):
         try:
-            model = model_of(provider, store.paths)
-            found[provider.kind] = Scheduler(store.paths, store.state, store.settings, model)
+            found[provider.kind] = Scheduler(store, model_of(provider, store.paths))
         except ModelFailure as failure:
             found[provider.kind] = failure
     return found

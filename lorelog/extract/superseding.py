@@ -100,7 +100,7 @@ class Superseding:
         reached = [old for old in conflicts if old.project or finding.everywhere]
         newer = [old for old in reached if is_affirmed_after(self._store, old, step)]
         olds = [old for old in reached if old not in newer and self._may_hide(old)]
-        private = any(as_saved(self._store, old)[1].private for old in conflicts)
+        private = any(as_saved(self._store, old).private for old in conflicts)
         start = len(batch.drafts)
         ids = [old.id for old in olds]
         kept = batch.add(replace(finding, private=private), context, self._origin, ids)
@@ -128,7 +128,7 @@ class Superseding:
         """Whether the rules may hide the memory. They leave pinned, saved and imported ones."""
         if old.pinned or old.id in self._hidden:
             return False
-        return bool(as_saved(self._store, old)[1].sources)
+        return bool(as_saved(self._store, old).sources)
 
 
 def _with_subject_of(old: Memory, new: Finding) -> Finding:

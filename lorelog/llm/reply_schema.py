@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Iterable
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -10,12 +10,7 @@ from ledger.errors import UNDECODABLE
 from lorelog.llm.provider import ModelFailure
 
 Kind = Literal["lesson", "decision", "attempt", "preference", "todo"]
-
-
-KINDS: tuple[Kind, ...] = get_args(Kind)
-"""The kinds of memory that make a claim, which a summary does not."""
-
-
+"""The kinds of memory that a model may make, in the order in which it is offered them."""
 T = TypeVar("T")
 TEXT: dict[str, Any] = {"type": "string"}
 

@@ -18,12 +18,11 @@ from ledger.errors import LorelogError
 from ledger.files import FileLock, make_private_directory
 from lorelog.config.paths import Paths
 from lorelog.config.providers import Allowance
-from lorelog.config.settings import Settings
 from lorelog.llm import accounts
 from lorelog.llm.accounts import ModelAccount, Wait
 from lorelog.llm.provider import LanguageModel, ModelCall, ModelFailure, ModelRequest, QuotaWindow
 from lorelog.policy.permits import Permit
-from lorelog.store import failure_log
+from lorelog.store import Store, failure_log
 from lorelog.store.state import State
 
 Worker = Literal["extract", "judge", "planner", "consolidate"]
@@ -37,12 +36,11 @@ _QUOTA_EVERY_SECONDS = 60
 
 
 class Scheduler:
-    """Grants leases to call one model. Like its `state`, it is for one thread at a time."""
+    """Grants leases to call one model. Like its `store`, it is for one thread at a time."""
 
-    def __init__(
-        self, paths: Paths, state: State, settings: Settings, model: LanguageModel
-    ) -> None:
-        self.state, self.model, self.paths = state, model, paths
+    def __init__(self, store: Store, model: LanguageModel) -> None:
+        self.state, self.model, self.paths = store.state, model, store.paths
+        settings = store.settings
         self._rules, self._judge = settings.scheduler, settings.recall_comparison.judge
         chosen = msgspec.json.encode(getattr(settings.provider, model.kind))
         self._settings = hashlib.sha256(chosen).hexdigest()[:16]
@@ -126,6 +124,10 @@ class Scheduler:
             )
 
         self.change(noted)
+
+    def unpause(self) -> None:
+        """End the pause that failures caused. One that the provider asked for stays."""
+        self.change(lambda account: account.unpaused(time.time()))
 
     def account_wait(self) -> Wait | None:
         return self.account.wait(self.model, self._rules, time.time())

@@ -77,7 +77,7 @@ def _is_private(store: Store, memory: Memory) -> bool:
         )
         later = (memory_queries.get(store.index, id) for id in ids)
         versions += [each for each in later if each and each not in versions]
-    return any(as_saved(store, version)[1].private for version in versions)
+    return any(as_saved(store, version).private for version in versions)
 
 
 def require_new(path: Path, hint: str) -> None:

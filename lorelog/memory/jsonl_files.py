@@ -84,7 +84,7 @@ _CARRIED = (
 
 
 def exported(store: Store, memory: Memory) -> MemoryLine:
-    saved = as_saved(store, memory)[1]
+    saved = as_saved(store, memory)
     return MemoryLine(
         id=memory.id,
         kind=memory.kind,

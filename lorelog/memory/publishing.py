@@ -65,7 +65,7 @@ def may_go(store: Store, memory: Memory, sink: gate.Sink) -> bool:
 
 
 def preview(store: Store, memories: Iterable[Memory], pool: bytes) -> list[MemorySaved]:
-    return [copy_for(store, as_saved(store, each)[1], pool, each.at) for each in memories]
+    return [copy_for(store, as_saved(store, each), pool, each.at) for each in memories]
 
 
 def share(store: Store, copies: Sequence[MemorySaved], pool: bytes) -> None:
@@ -89,7 +89,7 @@ def decline(store: Store, memories: Sequence[Memory], pool: bytes) -> None:
     with store.writing():
         drafts = []
         for memory in memories:
-            replaced = versions_in_pool(store, as_saved(store, memory)[1].supersedes, pool)
+            replaced = versions_in_pool(store, as_saved(store, memory).supersedes, pool)
             drafts += [_decided(memory, pool), *sharing.withdrawing(store, replaced, pool)]
         store.append(drafts)
 
@@ -104,7 +104,7 @@ def copies_of(store: Store, memories: Iterable[Memory], pool: bytes) -> list[Mem
         for id in versions_in_pool(store, [waiting.pop()], pool, past_moves=True):
             for copy in ours.pop(id, ()):
                 found.append(copy)
-                waiting += as_saved(store, copy)[1].supersedes
+                waiting += as_saved(store, copy).supersedes
     return found
 
 
@@ -127,7 +127,7 @@ def _team_drafts(store: Store, memory: Memory, copy: MemorySaved, pool: bytes) -
 
 
 def _permit(store: Store, memory: Memory, sink: gate.Sink) -> Permit:
-    origin = Origin(projects=(memory.project,), private=as_saved(store, memory)[1].private)
+    origin = Origin(projects=(memory.project,), private=as_saved(store, memory).private)
     return Permit(store, origin, sink)
 
 
@@ -136,7 +136,7 @@ def _decided(memory: Memory, pool: bytes) -> Draft:
 
 
 def _personal_drafts(store: Store, memory: Memory) -> list[Draft]:
-    saved = validated(as_saved(store, memory)[1], store.redactor_at(memory.at))
+    saved = validated(as_saved(store, memory), store.redactor_at(memory.at))
     drafts = [Draft(saved, PERSONAL, memory.at)]
     for flag in status.flags_of(store, memory):
         revision = memory_queries.mark_revision(store.index, memory.id, flag)

@@ -122,7 +122,7 @@ def edit(
     private: bool = False,
 ) -> SaveResult:
     memory = msgspec.structs.replace(
-        as_saved(store, old)[1],
+        as_saved(store, old),
         id=new_id(),
         kind=old.kind if kind is None else kind,
         title=old.title if title is None else title,
@@ -154,7 +154,7 @@ def confirm(store: Store, old: Memory, here: ProjectContext | None = None) -> st
     was_tentative = sightings.confirm(store, old)
     if not (is_stale and here and old.state == "current"):
         return old.id if was_tentative else None
-    same = msgspec.structs.replace(as_saved(store, old)[1], id=new_id(), tentative=False)
+    same = msgspec.structs.replace(as_saved(store, old), id=new_id(), tentative=False)
     scope = DEVICE if here.scope == DEVICE else sharing.private_scope(old)
     renewed = _with_sketches(store, same, here)
     return _commit(store, renewed, here, scope, [old], SharingIntent("edit")).id
@@ -169,7 +169,7 @@ def move(store: Store, old: Memory, context: ProjectContext | None) -> SaveResul
         raise LorelogError("not_allowed", message, "Save one of your own there.")
     if context:
         context.require(gate.RECORD)
-    saved = as_saved(store, old)[1]
+    saved = as_saved(store, old)
     memory = placed(msgspec.structs.replace(saved, id=new_id(), tentative=False), None)
     scope = context.scope if context else PERSONAL
     return _commit(store, memory, context, scope, [old], SharingIntent("move"))
@@ -190,8 +190,7 @@ def _commit(
     clean = msgspec.structs.replace(
         placed(validated(memory, store.redactor), context),
         supersedes=tuple(dict.fromkeys(old.id for old in replaced)),
-        private=memory.private
-        or any(old.own and as_saved(store, old)[1].private for old in replaced),
+        private=memory.private or any(old.own and as_saved(store, old).private for old in replaced),
     )
     with store.writing():
         for old in replaced:

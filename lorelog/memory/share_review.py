@@ -43,4 +43,4 @@ def echoes_private(store: Store, memory: Claim) -> bool:
     only = MemoryFilter(states=EVERY_STATE, trusted=())
     similar = similar_memories(store.index, memory, only)
     related = (other for other in similar if relation(memory, other) >= Relation.RELATED)
-    return any(as_saved(store, other)[1].private for other in related)
+    return any(as_saved(store, other).private for other in related)

@@ -35,6 +35,6 @@ def seen_again(store: Store, memory: Memory, sighting: Draft) -> list[Draft]:
     is_local = sighting.scope == DEVICE or not permits.allows(store, memory.project, gate.DEVICES)
     if is_local or not (memory.tentative and confirms and memory.state == "current"):
         return [sighting]
-    certain = Draft(replace(as_saved(store, memory)[1], tentative=False), memory.scope, memory.at)
+    certain = Draft(replace(as_saved(store, memory), tentative=False), memory.scope, memory.at)
     _, *for_teams = sharing.route(store, certain, sharing.SharingIntent("new")).drafts
     return [sighting, *for_teams]

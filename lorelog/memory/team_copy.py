@@ -66,7 +66,7 @@ def versions_in_pool(
         elif memory.own:
             here = projects.members_of(store.index, memory.project)
             earlier = (
-                memory_queries.get(store.index, id) for id in as_saved(store, memory)[1].supersedes
+                memory_queries.get(store.index, id) for id in as_saved(store, memory).supersedes
             )
             waiting += [old.id for old in earlier if old and (past_moves or old.project in here)]
     return found

@@ -133,8 +133,13 @@ def find(index: Index, id: str, projects: tuple[str, ...] | None = None) -> Memo
     return found[0]
 
 
-def as_saved(store: Store, memory: Memory) -> tuple[Event, MemorySaved]:
-    """Read from the ledger the event that saved a memory, and that event's body."""
+def as_saved(store: Store, memory: Memory) -> MemorySaved:
+    """Read from the ledger the body of the event that saved a memory."""
+    _, saved = _event_and_body(store, memory)
+    return saved
+
+
+def _event_and_body(store: Store, memory: Memory) -> tuple[Event, MemorySaved]:
     for event in store.ledger.at([memory.position]):
         if isinstance(event.body, MemorySaved):
             return event, event.body
@@ -146,7 +151,8 @@ def as_saved(store: Store, memory: Memory) -> tuple[Event, MemorySaved]:
 def detail(
     store: Store, memory: Memory, *, payloads: bool = False, ranking: RankingContext = NO_CONTEXT
 ) -> Detail:
-    return views.detail(store, memory, *as_saved(store, memory), payloads, ranking.caveats(memory))
+    event, saved = _event_and_body(store, memory)
+    return views.detail(store, memory, event, saved, payloads, ranking.caveats(memory))
 
 
 def similar_memories(

@@ -120,4 +120,4 @@ class EventHandling:
         memory, pool = memory_queries.get(self._store.index, id), self._chain.pool
         if memory is None or memory.pools != [pool]:
             return False
-        return pool in as_saved(self._store, memory)[1].written_for
+        return pool in as_saved(self._store, memory).written_for

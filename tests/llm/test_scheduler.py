@@ -24,7 +24,7 @@ def scheduler(machine, model):
             store = stack.enter_context(machine.store())
             chosen = model_of(store.settings.provider, store.paths)
             chosen.has_quota = has_quota
-            return Scheduler(store.paths, store.state, store.settings, chosen)
+            return Scheduler(store, chosen)
 
         yield make
 

@@ -163,7 +163,7 @@ def test_no_secret_is_sketched_and_a_team_gets_only_what_git_tracks(machine, fil
     (machine.project / ".env").write_text("A = b\nDB_PASSWORD=another1another")
     assert machine("recall", "get", id)["stale"] is False
     with machine.store() as store:
-        saved = memory_search.as_saved(store, memory_search.find(store.index, id))[1]
+        saved = memory_search.as_saved(store, memory_search.find(store.index, id))
         assert [sketch.path for sketch in saved.sketches] == [".env", "queue.py"]
         assert copy_for(store, saved, b"p" * 32, at=0).sketches == saved.sketches[1:]
 

@@ -136,7 +136,7 @@ def _merging(store: Store, change: ConsolidationChange) -> tuple[list[Draft], st
     (audience, *others) = {audience_of(store, memory) for memory in change.memories}
     if audience is None or others:
         raise _refused("not_allowed", "These memories do not have the same readers.")
-    parts = [as_saved(store, memory)[1] for memory in change.memories]
+    parts = [as_saved(store, memory) for memory in change.memories]
     newest, at = parts[-1], change.memories[-1].at
     # Citing the parts lets an erasure of any of them reach the whole.
     sources = [*(m.event for m in change.memories), *(id for part in parts for id in part.sources)]

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import msgspec
 
 from ledger.event import DEVICE
-from lorelog.llm.reply_schema import KINDS
 from lorelog.memory import pool_bindings, sharing
 from lorelog.policy import gate, permits
 from lorelog.recall.memory_search import as_saved, similar_memories
+from lorelog.recall.note_ranking import KINDS
 from lorelog.store import Store
 from lorelog.text.similarity import Relation, keyword_overlap, relation
 from projections import memory_queries, pools, projects
@@ -40,7 +40,7 @@ def audience_of(store: Store, memory: Memory) -> Audience | None:
     if not all(sharing.may_write(store, pool) for pool in memory.pools):
         return None
     project = projects.get(store.index, memory.project)
-    private = as_saved(store, memory)[1].private
+    private = as_saved(store, memory).private
     project_id = project.id if project else memory.project
     return Audience(project_id, memory.scope, private, tuple(memory.pools))
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from typing import Annotated, get_args
 
 import msgspec
 from msgspec import Meta
@@ -14,7 +14,7 @@ from ledger.event import DEVICE
 from ledger.kinds import Verb
 from lorelog.llm import reply_schema
 from lorelog.llm.provider import ModelFailure, ModelRequest
-from lorelog.llm.reply_schema import KINDS, TEXT, Kind, list_of, one_of, record
+from lorelog.llm.reply_schema import TEXT, Kind, list_of, one_of, record
 from lorelog.llm.scheduler import Lease
 from lorelog.memory.consolidation import changes
 from lorelog.memory.consolidation.changes import ConsolidationChange
@@ -66,7 +66,7 @@ class _Advice(msgspec.Struct, frozen=True):
 
 def shown(store: Store, id: str, memory: Memory) -> GroupMember:
     """A memory as a model sees it, redacted. A shared one shows only what its team has."""
-    body = without_prompt(as_saved(store, memory)[1]) if memory.pools else memory.body
+    body = without_prompt(as_saved(store, memory)) if memory.pools else memory.body
     title, body = store.redactor.redact(memory.title), store.redactor.redact(body)
     date = str(times.day_of(memory.at))
     return GroupMember(id, memory.kind, date, title, body, is_by_person(memory))
@@ -86,7 +86,7 @@ def request_for(store: Store, group: MemoryGroup) -> ModelRequest:
     members = reply_schema.names("m", group.members)
     text = msgspec.json.encode({"memories": [shown(store, *pair) for pair in members.items()]})
     ids = list_of(one_of(members), maxItems=len(members))
-    merge = record(ids=ids | {"minItems": 2}, kind=one_of(KINDS), title=TEXT, body=TEXT)
+    merge = record(ids=ids | {"minItems": 2}, kind=one_of(get_args(Kind)), title=TEXT, body=TEXT)
     schema = record(merge=list_of(merge, maxItems=len(members) // 2), promote=ids, discard=ids)
     return ModelRequest(
         f"{GUIDANCE}\nAnswer with JSON that fits the schema.", text.decode(), schema

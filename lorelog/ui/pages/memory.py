@@ -94,7 +94,7 @@ def publication(request: PageRequest) -> View:
         (copy,) = publishing.preview(store, [memory], pool)
         values = {"members": len(team.roster.members), "audience": name_or_id(store.index, pool)}
     else:
-        copy = memory_search.as_saved(store, memory)[1]
+        copy = memory_search.as_saved(store, memory)
     shown = {"memory": memory, "copy": copy, "facts": team_copy.facts_of(copy)}
     return View("memories/publish.html", values | shown)
 
