@@ -8,6 +8,7 @@ import click
 
 from ledger.errors import LorelogError
 from lorelog import hook
+from lorelog.agents.homes import HOMES
 from lorelog.agents.launchers import hook_arguments
 from lorelog.agents.registry import AGENTS, INSTALLABLE, installer_of
 from lorelog.agents.setup.installer import Installer
@@ -148,8 +149,9 @@ def _place_options(installer: Installer) -> list[click.Option]:
         summary = "A file for the hooks, in place of the scope's own."
         options.append(click.Option(["--settings"], type=FILE, help=summary))
     if installer.home_option:
-        moved = f"${installer.home_variable}/{installer.below_variable}".rstrip("/")
-        summary = f"The agent's folder. [default: {moved}, or ~/{installer.usual_home}]"
+        home = HOMES[installer.agent]
+        moved = f"${home.variable}/{home.below_variable}".rstrip("/")
+        summary = f"The agent's folder. [default: {moved}, or ~/{home.usual}]"
         options.append(click.Option([installer.home_option, "agent_home"], type=FILE, help=summary))
     options.append(click.Option(["--skills-dir"], type=FILE, help="Another folder of skills."))
     options.append(click.Option(["--no-skill"], is_flag=True, help="Leave the skills alone."))

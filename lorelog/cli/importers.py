@@ -9,13 +9,13 @@ from typing import Any
 import click
 
 from ledger.errors import LorelogError
-from lorelog.agents.claude.transcript import claude_home
+from lorelog.agents.homes import home_of
 from lorelog.agents.registry import AGENTS
 from lorelog.capture.counts import Tally
 from lorelog.cli import scope
 from lorelog.cli.invocation import FILE, Command, Invocation, confirming, flag
 from lorelog.cli.output import announce, exit_status, note, print_skips, progress, say, table
-from lorelog.importers import claude_mem, claude_memory, codex_memory, undo_import
+from lorelog.importers import claude_mem, claude_memory, codex_memory, discovery, undo_import
 from lorelog.importers.databases import ForeignDatabase
 from lorelog.importers.import_run import ImportOptions, ImportReport, ImportRun
 from lorelog.importers.project_matching import ProjectMatcher, parse_mapping
@@ -85,7 +85,7 @@ def import_claude(cli: Invocation, folder: Path | None, **chosen: Any) -> int:
     Example: lorelog import claude --dry-run
     """
     run, report = start(cli, claude_memory.SOURCE, **chosen)
-    run.take(claude_memory.entries(folder or claude_home(os.environ) / "projects", report))
+    run.take(claude_memory.entries(folder or home_of("claude", os.environ) / "projects", report))
     cli.emit(report, print_report)
     note("For Claude Code's past sessions, run `lorelog claude import`.")
     return exit_status(report, report.conflicts)
@@ -180,12 +180,8 @@ def offer_own_memories(cli: Invocation, agents: Sequence[str], since: str | None
     """Offer to import the memories that agents keep by themselves. Returns how many, by agent."""
 
     def take(agent: str, *, dry_run: bool) -> int:
-        run, report = start(cli, agent, dry_run=dry_run, since=since, limit=None, maps=())
-        if agent == claude_memory.SOURCE:
-            run.take(claude_memory.entries(claude_home(os.environ) / "projects", report))
-        else:
-            run.take(codex_memory.CodexMemories(cli.store, os.environ, report).entries())
-        return report.inserted
+        options = ImportOptions(dry_run=dry_run, since=times.parse_option(since))
+        return discovery.import_source(cli.store, agent, os.environ, options).inserted
 
     copied = {}
     for agent in (each for each in (claude_memory.SOURCE, codex_memory.SOURCE) if each in agents):

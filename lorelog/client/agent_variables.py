@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.errors import LorelogError
+from lorelog.agents.homes import HOMES
 from lorelog.agents.setup import receipts
 from lorelog.config.loading import load
 from lorelog.config.paths import Paths
@@ -19,11 +20,7 @@ from lorelog.config.settings import Settings
 from lorelog.llm import claude_settings, codex_config, variable_names
 from lorelog.llm.provider import WITHHELD_VARIABLE, ModelFailure
 
-_HOME_VARIABLES = {
-    "claude": claude_settings.HOME_VARIABLE,
-    "codex": codex_config.HOME_VARIABLE,
-    **variable_names.HOMES,
-}
+_CALLED_AGENTS = ("claude", "codex", "gemini", "qwen", "copilot")
 _DESTINATIONS = sorted(
     {name for names in variable_names.DESTINATIONS.values() for name in names}
     - {*claude_settings.DESTINATIONS}
@@ -48,12 +45,12 @@ def public(data: Path, environment: Mapping[str, str]) -> dict[str, str]:
     variables, withheld = {}, claude_settings.destinations_in(environment)
     withheld += filter(environment.get, _DESTINATIONS)
     installs = [each for each in receipts.load(data).installs if os.path.exists(each.files[0])]
-    for agent, name in _HOME_VARIABLES.items():
+    for agent in _CALLED_AGENTS:
+        usual, name, below = HOMES[agent]
         # None is the usual folder. Naming that one would change where Claude Code's login is.
         folders = [install.options.agent_home for install in installs if install.agent == agent]
-        below = ".gemini" if agent == "gemini" else ""  # Its variable names the folder above.
         folders += [Path(environment[name], below).absolute()] if environment.get(name) else []
-        if len({(folder or Path.home() / f".{agent}").resolve() for folder in folders}) > 1:
+        if len({(folder or Path.home() / usual).resolve() for folder in folders}) > 1:
             withheld.append(name)
         elif folders and folders[-1]:
             variables[name] = str(folders[-1].parent if below else folders[-1])

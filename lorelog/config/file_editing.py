@@ -1,7 +1,6 @@
 """Changes one setting in the user's file, and leaves the rest of it byte for byte."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 
 from ledger.errors import LorelogError
@@ -9,16 +8,16 @@ from lorelog.config import browser_settings, loading
 from lorelog.config.key_aliases import OTHER_SPELLINGS, Key
 from lorelog.config.settings import Settings
 from lorelog.fileedit import commit
-from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.drafts import FileDraft
 from lorelog.fileedit.json_editor import JsonText
 
 
 def change(file: Path, key: Key, new_value: Callable[[Settings], object]) -> None:
     """Set one key in the settings file. `new_value` gets the file's settings, not variables'."""
-    draft = FileDraft(file.resolve(), FileReceipt(), 0o600)
+    draft = FileDraft(file.resolve())
     value = new_value(loading.load(file, {}))
     JsonText(draft).set(key, value)
-    store(draft)
+    commit.store_one(draft)
 
 
 def set_typed(file: Path, key: Key, typed: str) -> object:
@@ -26,7 +25,7 @@ def set_typed(file: Path, key: Key, typed: str) -> object:
 
     The file need not be valid before, so this can mend a wrong value.
     """
-    draft = FileDraft(file.resolve(), FileReceipt(), 0o600)
+    draft = FileDraft(file.resolve())
     text = JsonText(draft)
     if key in OTHER_SPELLINGS:
         text.remove(OTHER_SPELLINGS[key].written)
@@ -38,7 +37,7 @@ def set_typed(file: Path, key: Key, typed: str) -> object:
         settings = loading.convert(loading.parse_json(draft.text, str(file)), str(file))
     except LorelogError as error:
         raise LorelogError(error.code, error.message, "Nothing was changed.") from error
-    store(draft)
+    commit.store_one(draft)
     return dict(loading.keys(settings))[key]
 
 
@@ -51,12 +50,6 @@ def _value_of(key: Key, typed: str) -> object:
             message = f"`{name}` cannot be that. {error}"
             raise LorelogError("invalid_config", message, "Nothing was changed.") from error
     return loading.parse_text(typed, key[-1], default)
-
-
-def store(draft: FileDraft) -> None:
-    with ExitStack() as undo:
-        commit.store([draft], undo)
-        undo.pop_all()
 
 
 def set_injected(file: Path, pool: bytes, injected: bool) -> None:

@@ -12,11 +12,12 @@ from typing import Literal, cast
 import msgspec
 
 from ledger.errors import LorelogError, explained
-from lorelog.config import browser_settings, file_editing, loading
+from lorelog.config import browser_settings, loading
 from lorelog.config.browser_settings import Value, shown
 from lorelog.config.key_aliases import OTHER_SPELLINGS, Key
 from lorelog.config.settings import Settings
-from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit import commit
+from lorelog.fileedit.drafts import FileDraft
 from lorelog.fileedit.json_editor import JsonText
 from lorelog.text.textfile import decode_leniently
 
@@ -71,7 +72,7 @@ class EditableSettings:
         self._file, self._environment = file, environment
         self._target = Path(os.path.realpath(file))
         try:
-            self._draft = FileDraft(self._target, FileReceipt(), 0o600)
+            self._draft = FileDraft(self._target)
             from_file = self._loaded(self._draft.before)
             self._text = JsonText(self._draft)
         except (LorelogError, OSError) as error:
@@ -131,7 +132,7 @@ class EditableSettings:
             with _saving:
                 if Path(os.path.realpath(self._file)) != self._target:
                     raise _changed_meanwhile()
-                file_editing.store(self._draft)
+                commit.store_one(self._draft)
         except (LorelogError, OSError) as error:
             raise _without_private_details(error) from error
         return saved

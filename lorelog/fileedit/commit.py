@@ -37,6 +37,12 @@ def store(drafts: list[FileDraft], undo: ExitStack) -> list[Path]:
     return made
 
 
+def store_one(draft: FileDraft) -> None:
+    with ExitStack() as undo:
+        store([draft], undo)
+        undo.pop_all()
+
+
 def remove_empty(folders: Iterable[Path]) -> None:
     for folder in sorted(folders, reverse=True):
         with suppress(OSError):

@@ -33,10 +33,13 @@ class FileReceipt(msgspec.Struct, omit_defaults=True):
 class FileDraft:
     """A file being edited in memory. What editors leave alone in `text` is stored byte for byte."""
 
-    def __init__(self, path: Path, receipt: FileReceipt, new_mode: int) -> None:
+    def __init__(
+        self, path: Path, receipt: FileReceipt | None = None, new_mode: int = 0o600
+    ) -> None:
         self.path = path
         self.new_mode = new_mode
         self.before = read(path)
+        receipt = receipt or FileReceipt()
         self.receipt = FileReceipt(created=True) if self.before is None else receipt
         self.details: list[str] = []
         """What was done to the text, in words for the plan."""

@@ -44,7 +44,7 @@ def standing(checks: list[InstallCheck]) -> str:
 
 
 def checks_of(paths: Paths, agent: str) -> list[InstallCheck]:
-    return installer_of(agent).inspect(paths).checks if agent in INSTALLABLE else []
+    return installer_of(agent).inspect(paths) if agent in INSTALLABLE else []
 
 
 def statuses(store: Store) -> list[AgentStatus]:

@@ -1,4 +1,4 @@
-"""Finds other tools' memory stores in their usual places, and imports them with default options."""
+"""Finds other tools' memory stores in their usual places, and imports them from there."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import msgspec
 
 from ledger.errors import LorelogError, explained
-from lorelog.agents.claude.transcript import claude_home
+from lorelog.agents.homes import home_of
 from lorelog.importers import claude_mem, claude_memory, codex_memory
 from lorelog.importers.databases import ForeignDatabase
 from lorelog.importers.entries import ImportEntry
@@ -43,12 +43,11 @@ def find_stores(store: Store, environment: Mapping[str, str]) -> list[FoundStore
 
 
 def import_source(
-    store: Store, source: str, environment: Mapping[str, str], *, dry_run: bool
+    store: Store, source: str, environment: Mapping[str, str], options: ImportOptions
 ) -> ImportReport:
     report = ImportReport()
     with _parts(store, source, environment, report) as parts:
-        matcher = ProjectMatcher(store, source, {})
-        run = ImportRun(store, source, matcher, ImportOptions(dry_run=dry_run), report)
+        run = ImportRun(store, source, ProjectMatcher(store, source, {}), options, report)
         for entries in parts:
             run.take(entries)
     return report
@@ -70,7 +69,7 @@ def _parts(
         with _claude_mem(store, environment, report) as reader:
             yield [reader.memories(report), reader.prompts(report.prompts)]
     elif source == claude_memory.SOURCE:
-        yield [claude_memory.entries(claude_home(environment) / "projects", report)]
+        yield [claude_memory.entries(home_of("claude", environment) / "projects", report)]
     elif source == codex_memory.SOURCE:
         yield [codex_memory.CodexMemories(store, environment, report).entries()]
     else:

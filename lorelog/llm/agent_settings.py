@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ledger.errors import UNDECODABLE, LorelogError
-from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.drafts import FileDraft
 from lorelog.llm.provider import ModelFailure
 from lorelog.text import textfile
 
@@ -42,7 +42,7 @@ def read_json(shape: type[T], *paths: Path) -> T:
     for path in paths:
         try:
             if path.is_file():
-                draft = FileDraft(path.resolve(), FileReceipt(), 0o600)
+                draft = FileDraft(path.resolve())
                 draft.allows_comments = True
                 table = merged(table, JsonText(draft).get((), dict) or {})
                 found = msgspec.convert(table, shape)

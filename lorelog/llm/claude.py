@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
+from lorelog.agents.homes import HOMES
 from lorelog.config.providers import ClaudeCli, ClaudePlanner
 from lorelog.embedding.errors import NO_SUCH_MODEL
 from lorelog.llm import claude_settings
@@ -83,7 +84,7 @@ class Claude(LanguageModel):
         because `claude -p` drops a whole settings file for one value that it does not accept.
         """
         program, settings = self._program, self._settings
-        program.require_one_home(claude_settings.HOME_VARIABLE, self.kind)
+        program.require_one_home(HOMES["claude"].variable, self.kind)
         own = claude_settings.read(program.environment)
         place = "`env` in Claude Code's settings.json"
         program.require_destinations(claude_settings.DESTINATIONS, own.variables, place)

@@ -7,10 +7,9 @@ from pathlib import Path
 import msgspec
 
 from lorelog.agents import model_vendors
-from lorelog.agents.homes import HOMES, home_of
+from lorelog.agents.homes import home_of
 from lorelog.llm.agent_settings import read_file
 
-HOME_VARIABLE = HOMES["claude"].variable
 DESTINATIONS = (
     "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
     "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_GATEWAY",

@@ -11,6 +11,7 @@ import msgspec
 
 from ledger.errors import UNDECODABLE
 from lorelog import __version__
+from lorelog.agents.homes import HOMES
 from lorelog.config.providers import CodexCli, CodexPlanner
 from lorelog.embedding.errors import NO_SUCH_MODEL
 from lorelog.llm import codex_config
@@ -124,7 +125,7 @@ class Codex(LanguageModel):
         It sets the label and the account to match.
         """
         settings, environment = self._settings, self._program.environment
-        self._program.require_one_home(codex_config.HOME_VARIABLE, self.kind)
+        self._program.require_one_home(HOMES["codex"].variable, self.kind)
         own = codex_config.read(environment, settings.config)
         model, effort = settings.model, settings.reasoning_effort
         # Another party may not have our default model, nor its levels of effort.

@@ -8,11 +8,9 @@ from typing import Any
 
 import msgspec
 
-from lorelog.agents.homes import HOMES, home_of
+from lorelog.agents.homes import home_of
 from lorelog.llm.agent_settings import merged, read_file
 from lorelog.llm.provider import ModelFailure
-
-HOME_VARIABLE = HOMES["codex"].variable
 
 _FORWARDED_KEYS = (
     "model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store",

@@ -1,8 +1,4 @@
-"""The variables that give headless agents their home folders, and their requests' destinations."""
-
-from lorelog.agents import homes
-
-HOMES = {agent: homes.HOMES[agent].variable for agent in ("gemini", "qwen", "copilot")}
+"""The variables that decide where the requests of headless agents go."""
 
 GEMINI_ADDRESSES = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "CODE_ASSIST_ENDPOINT")
 COPILOT_ADDRESS = "COPILOT_PROVIDER_BASE_URL"

@@ -3,12 +3,11 @@
 import difflib
 import re
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 
 from ledger.errors import LorelogError
 from lorelog.fileedit import commit
-from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.drafts import FileDraft
 from lorelog.recall.formatting import flat
 from lorelog.text.markdown import blocks
 
@@ -28,7 +27,7 @@ class RulesFile:
         if not self.path.resolve().is_relative_to(Path(root).resolve()):
             message = f"{self.path} is a link that leads out of the project."
             raise LorelogError("not_allowed", message, "Add the rule to it by hand.")
-        self._draft = FileDraft(self.path.resolve(), FileReceipt(), 0o644)
+        self._draft = FileDraft(self.path.resolve(), new_mode=0o644)
 
     @property
     def text(self) -> str:
@@ -43,9 +42,7 @@ class RulesFile:
         """Add the rules. All else stays byte for byte, and no change made meanwhile is lost."""
         for rule in rules:
             self._draft.text = self._with(rule)
-        with ExitStack() as undo:
-            commit.store([self._draft], undo)
-            undo.pop_all()
+        commit.store_one(self._draft)
 
     def _with(self, rule: str) -> str:
         text, end = self.text, self._draft.line_end

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from lorelog.agents.homes import HOMES
 from lorelog.agents.registry import INSTALLABLE, installer_of
 from lorelog.agents.setup import skill
 from lorelog.config.paths import Paths
@@ -36,18 +37,18 @@ def test_an_agent_is_detected_by_its_program_or_its_folder(agent, scratch_home):
     assert not installer.detected(environment)
     write(f"bin/{installer.program or agent}", "").chmod(0o755)
     assert installer.detected(environment)
-    Path(installer.usual_home).mkdir(parents=True)
+    Path(HOMES[agent].usual).mkdir(parents=True)
     assert installer.detected({"HOME": str(scratch_home)})
 
 
-@pytest.mark.parametrize("agent", [a for a in INSTALLABLE if installer_of(a).home_variable])
+@pytest.mark.parametrize("agent", [a for a in INSTALLABLE if HOMES[a].variable])
 def test_the_agents_variable_moves_its_install(agent, paths, monkeypatch):
-    monkeypatch.setenv(installer_of(agent).home_variable, "moved")
+    monkeypatch.setenv(HOMES[agent].variable, "moved")
     assert not installer_of(agent).detected(os.environ | {"PATH": ""})
     install(agent, paths, skill=False)
     assert os.listdir() == ["moved"]
     assert installer_of(agent).detected(os.environ | {"PATH": ""})
-    monkeypatch.delenv(installer_of(agent).home_variable)
+    monkeypatch.delenv(HOMES[agent].variable)
     assert states(agent, paths)["hooks"] == "installed"
 
 

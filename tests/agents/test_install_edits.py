@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lorelog.fileedit import toml_editor
-from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.drafts import FileDraft
 from lorelog.fileedit.json_editor import JsonText
 
 TABLE = {"command": 'C:\\a "b" é', "args": ["x"], "tools": {"get": {"mode": "approve"}}}
@@ -23,7 +23,7 @@ values = st.recursive(
 
 
 def draft_of(text):
-    draft = FileDraft(Path("absent"), FileReceipt(), 0o600)
+    draft = FileDraft(Path("absent"))
     draft.text, draft.receipt.created = text, False
     return draft
 

@@ -72,14 +72,14 @@ def test_inspection_follows_an_install_through_its_life(paths):
 def test_inspection_knows_of_other_scopes_and_names_the_command_that_mends_them(paths, project):
     install("claude", paths, scope="project", project_dir=project, skill=False)
     (project / ".mcp.json").unlink()
-    hooks, server = installer_of("claude").inspect(paths).checks
+    hooks, server = installer_of("claude").inspect(paths)
     assert (hooks.scope, hooks.state, hooks.fix) == ("project", "installed", "")
     assert server.state == "missing"
     assert (
         server.fix == f"lorelog claude install --scope project --project-dir {project} --no-skill"
     )
     shutil.rmtree(project)
-    assert {check.fix for check in installer_of("claude").inspect(paths).checks} == {
+    assert {check.fix for check in installer_of("claude").inspect(paths)} == {
         "lorelog claude install"
     }
 

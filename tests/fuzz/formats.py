@@ -25,7 +25,7 @@ from lorelog.extract import model_reply
 from lorelog.extract.filter import rules_file
 from lorelog.extract.filter.matching import verdict_on
 from lorelog.fileedit import toml_editor
-from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.drafts import FileDraft
 from lorelog.fileedit.json_editor import JsonText
 from lorelog.git import checkout
 from lorelog.redaction.redactor import Redactor
@@ -48,7 +48,7 @@ def encoded(*values):
 
 def draft_of(path, data):
     path.write_bytes(data)
-    return FileDraft(path, FileReceipt(), 0o600)
+    return FileDraft(path)
 
 
 def transcripts_of(agent):

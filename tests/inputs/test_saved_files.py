@@ -13,7 +13,7 @@ from ledger.errors import LorelogError
 from lorelog.config import loading
 from lorelog.extract.filter import rules_file
 from lorelog.fileedit import toml_editor
-from lorelog.fileedit.drafts import FileDraft, FileReceipt
+from lorelog.fileedit.drafts import FileDraft
 from lorelog.fileedit.json_editor import JsonText
 from lorelog.git import ignore_files
 from lorelog.importers.files import read_markdown
@@ -35,7 +35,7 @@ SAVED = {
 
 
 def draft(file):
-    return FileDraft(file, FileReceipt(), 0o600)
+    return FileDraft(file)
 
 
 def json_lines(file):

@@ -16,7 +16,7 @@ def codex_trust(machine, monkeypatch):
     monkeypatch.setenv("HOME", str(machine.home))
 
     def views():
-        checks = installer_of("codex").inspect(Paths.under(machine.lorelog_home)).checks
+        checks = installer_of("codex").inspect(Paths.under(machine.lorelog_home))
         [ours] = [check.state for check in checks if check.part == "trust"]
         return ours, {hook["trustStatus"] for hook in machine.codex_hooks()}
 

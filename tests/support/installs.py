@@ -82,7 +82,7 @@ def layout_of(agent, paths):
 
 
 def states(agent, paths):
-    return {check.part: check.state for check in installer_of(agent).inspect(paths).checks}
+    return {check.part: check.state for check in installer_of(agent).inspect(paths)}
 
 
 def refusal(agent, paths, act=install, **options):

@@ -4,6 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from lorelog.agents.homes import HOMES
 from lorelog.agents.setup.hooks import TIMEOUT_SECONDS, TIMEOUTS, Hooks, SwitchableHooks
 from lorelog.agents.setup.installer import DEFAULTS, Installer
 from lorelog.agents.setup.mcp_servers import SERVER, TOOLS, JsonServer
@@ -44,7 +45,7 @@ def _server(request: InstallRequest) -> JsonServer:
 
 class ClaudeInstaller(Installer):
     def subagent_advice(self, options: InstallOptions = DEFAULTS) -> str:
-        home = self._settle(options).agent_home or Path.home() / self.usual_home
+        home = self._settle(options).agent_home or Path.home() / HOMES[self.agent].usual
         folders = (home, (options.project_dir or Path()) / ".claude")
         subagents = {file for folder in folders for file in real(folder / "agents").rglob("*.md")}
         files = ", ".join(str(file) for file in sorted(subagents) if _lacks_our_tools(file))

@@ -1,6 +1,6 @@
 """Reads Claude Code's transcripts, from version 1.0 on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -251,10 +251,6 @@ def _text(blocks: list[ClaudeBlock]) -> str:
     return "\n".join([block.text for block in blocks if block.type == "text"]).strip()
 
 
-def claude_home(environment: Mapping[str, str]) -> Path:
-    return home_of("claude", environment)
-
-
 class ClaudeProjects(Storage):
     def subagents(self, path: Path) -> list[Path]:
         return sorted((path.with_suffix("") / "subagents").glob("**/agent-*.jsonl"))
@@ -263,7 +259,7 @@ class ClaudeProjects(Storage):
 FORMAT = Format(
     parser=ClaudeParser,
     storage=ClaudeProjects(),
-    history=lambda environment: [claude_home(environment) / "projects"],
+    history=lambda environment: [home_of("claude", environment) / "projects"],
     unwrap=lambda message, cwd: unwrap(message),
     is_summary=lambda notice: notice.startswith(SUMMARY),
     resume=("claude", "--resume"),

@@ -19,7 +19,3 @@ class InstallCheck(msgspec.Struct, frozen=True):
     @property
     def summary(self) -> str:
         return "hooks untrusted" if self.state == "untrusted" else f"{self.part} {self.state}"
-
-
-class Inspection(msgspec.Struct, frozen=True):
-    checks: list[InstallCheck]

@@ -15,7 +15,7 @@ from ledger.files import expanded
 from lorelog.agents import launchers
 from lorelog.agents.homes import HOMES, home_of, moved_home
 from lorelog.agents.setup import receipts
-from lorelog.agents.setup.inspection import Inspection, InstallCheck
+from lorelog.agents.setup.inspection import InstallCheck
 from lorelog.agents.setup.options import InstallOptions
 from lorelog.agents.setup.parts import Drafts, InstallPart, InstallRequest, State
 from lorelog.agents.setup.plan import InstallPlan
@@ -34,7 +34,7 @@ class Layout(NamedTuple):
     """Every part of the install: its hooks first, and its skills last."""
 
 
-class Installer(msgspec.Struct, dict=True):
+class Installer(msgspec.Struct):
     agent: str
     parts: Callable[[InstallRequest], list[InstallPart]]
     """Lists the parts of an install other than its skills, with the hooks first."""
@@ -47,9 +47,6 @@ class Installer(msgspec.Struct, dict=True):
     scopes: tuple[str, ...] = ("user", "project")
     afterwards: str = ""
     """Tells the user what to do before newly installed hooks will run."""
-
-    def __post_init__(self) -> None:
-        self.usual_home, self.home_variable, self.below_variable = HOMES[self.agent]
 
     def layout(self, paths: Paths, options: InstallOptions) -> Layout:
         request = InstallRequest(self.agent, paths, options)
@@ -140,7 +137,7 @@ class Installer(msgspec.Struct, dict=True):
         found = next(filter(None, (part.launcher(drafts) for part in parts)), None)
         return found.paths.data if found else None
 
-    def inspect(self, paths: Paths) -> Inspection:
+    def inspect(self, paths: Paths) -> list[InstallCheck]:
         """Check each recorded install that is still there, or else the agent's usual place."""
         installs = receipts.load(paths.data).installs
         choices = [install.options for install in installs if install.agent == self.agent]
@@ -151,7 +148,7 @@ class Installer(msgspec.Struct, dict=True):
             by_file[file] = by_file.get(file) or self._checks(paths, options)
         present = [checks for checks in by_file.values() if checks[0].state != "missing"]
         found = present or [by_file[real(self.layout(paths, usual).hooks.place.path)]]
-        return Inspection([check for checks in found for check in checks])
+        return [check for checks in found for check in checks]
 
     def _checks(self, paths: Paths, options: InstallOptions) -> list[InstallCheck]:
         """Return one check for each kind of part, which shows its first fault if it has one."""
@@ -187,7 +184,8 @@ class Installer(msgspec.Struct, dict=True):
             return shlex.join(words)
         if self.home_option:
             return shlex.join([*words, self.home_option, str(options.agent_home)])
-        return f"{self.home_variable}={shlex.quote(str(options.agent_home))} {shlex.join(words)}"
+        variable = HOMES[self.agent].variable
+        return f"{variable}={shlex.quote(str(options.agent_home))} {shlex.join(words)}"
 
     def _settle(self, options: InstallOptions) -> InstallOptions:
         """Validate the options, and make them independent of the directory and environment."""

@@ -3,6 +3,7 @@
 import os
 
 from lorelog.importers import discovery, undo_import
+from lorelog.importers.import_run import ImportOptions
 from lorelog.text.amounts import counted
 from lorelog.ui.page_request import PageRequest, Pages, Redirect, View
 
@@ -24,16 +25,15 @@ def sources(request: PageRequest) -> View:
 @pages.get(f"{_HERE}/{{source}}")
 def preview(request: PageRequest) -> View:
     source = request.path["source"]
-    report = discovery.import_source(request.store, source, os.environ, dry_run=True)
+    report = discovery.import_source(request.store, source, os.environ, ImportOptions(dry_run=True))
     values = {"source": source, "name": discovery.SOURCES[source], "report": report}
     return View("settings/preview.html", values)
 
 
 @pages.post(f"{_HERE}/{{source}}")
 def run(request: PageRequest) -> Redirect:
-    report = discovery.import_source(
-        request.store, request.path["source"], os.environ, dry_run=False
-    )
+    source = request.path["source"]
+    report = discovery.import_source(request.store, source, os.environ, ImportOptions())
     amount = counted(report.inserted, "memory")
     if report.prompts.inserted:
         amount += f" and {counted(report.prompts.inserted, 'prompt')}"
