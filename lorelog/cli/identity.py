@@ -17,6 +17,7 @@ from lorelog.store import identity_file
 from lorelog.store.identity_file import Identity
 from lorelog.sync import code_files, create_identity, devices, status
 from lorelog.sync.join_identity import JoiningDevice
+from lorelog.sync.name_lookup import named
 from lorelog.sync.teams import recover_teams, retire_kit
 from lorelog.text.amounts import counted
 from relay.errors import QuotaFull
@@ -137,7 +138,7 @@ def recover(
         bar.close()
         others = _other_devices(cli, roster)
         present = [name for name in lost if not devices.removed_as(cli.store, roster, name)]
-        chosen = others if all_lost else [devices.named(others, name) for name in present]
+        chosen = others if all_lost else [named(others, name, "device") for name in present]
         if not (cli.yes or all_lost or lost):
             chosen = [
                 d for d in others if click.confirm(f"Is `{d.name}` ({d.id[:8]}) lost?", err=True)

@@ -151,7 +151,7 @@ def remove(cli: Invocation, name: str, pool: str | None) -> None:
 
 def _find(team: TeamLink, name: str, action: str) -> MemberView:
     team.require_admin(action)
-    return members.named(members.seen_by(team), name)
+    return members.find(team, name)
 
 
 def _name_and_id(member: MemberView) -> str:

@@ -6,9 +6,9 @@ from identity.cards import read_card
 from identity.entries import AddDevice, Invite, Join, RemoveDevice
 from identity.roster import Roster
 from ledger.errors import LorelogError
-from lorelog.recall.pools import is_id_prefix
 from lorelog.store import Store, identity_file
 from lorelog.sync import each_pool, hosted_relay, invites, relay_moves, status
+from lorelog.sync.name_lookup import named
 from lorelog.sync.personal_link import PersonalLink
 from lorelog.sync.status import DeviceView
 from lorelog.sync.team_link import NotAdded, TeamLink
@@ -18,22 +18,8 @@ _SHORTEST_ID = 6
 
 
 def find(link: PersonalLink, name: str) -> DeviceView:
-    return named(list(status.devices_of(link.store, link.identity, link.replica.roster)), name)
-
-
-def named(devices: list[DeviceView], name: str) -> DeviceView:
-    """Find a device by name, ID or ID prefix. A thief can choose names, so a clash is an error."""
-    typed = name.strip().lower()
-    found = [d for d in devices if d.id == typed] or [
-        d for d in devices if d.name.lower() == typed or is_id_prefix(typed, d.id)
-    ]
-    if len(found) > 1:
-        hint = f"Give one of their IDs: {', '.join(device.id for device in found)}."
-        raise LorelogError("ambiguous", f"`{name}` names several devices.", hint)
-    if not found:
-        known = ", ".join(f"{device.name} ({device.id[:12]})" for device in devices) or "none"
-        raise LorelogError("not_found", f"There is no device `{name}`.", f"There are: {known}.")
-    return found[0]
+    devices = list(status.devices_of(link.store, link.identity, link.replica.roster))
+    return named(devices, name, "device")
 
 
 def removed_as(store: Store, roster: Roster, name: str) -> bytes | None:
@@ -41,10 +27,10 @@ def removed_as(store: Store, roster: Roster, name: str) -> bytes | None:
 
     An earlier removal may have succeeded although its answer was lost.
     """
-    typed, names = name.strip().lower(), identity_file.device_names(store)
+    typed, names = name.strip().casefold(), identity_file.device_names(store)
 
     def is_meant(key: bytes) -> bool:
-        by_name = key in names and names[key].lower() == typed
+        by_name = key in names and names[key].casefold() == typed
         return by_name or (len(typed) >= _SHORTEST_ID and key.hex().startswith(typed))
 
     if any(map(is_meant, roster.devices)):

@@ -7,9 +7,9 @@ from identity.entries import RemoveMember, Role, SetRole
 from identity.pool_tokens import is_token
 from ledger.errors import LorelogError
 from lorelog.memory.memberships import Team, invited_as
-from lorelog.recall.pools import is_id_prefix
 from lorelog.store import Store, identity_file
 from lorelog.sync import invites
+from lorelog.sync.name_lookup import named
 from lorelog.sync.status import UNNAMED
 from lorelog.sync.team_link import TeamLink
 from projections import pools
@@ -54,19 +54,8 @@ def seen_by(team: TeamLink) -> list[MemberView]:
     return members_of(team.store, Team(team.membership, team.replica.roster, team.keys.public))
 
 
-def named(members: list[MemberView], name: str) -> MemberView:
-    """Find a member by name, ID or ID prefix. People choose names, so a clash is an error."""
-    typed = name.strip().casefold()
-    found = [m for m in members if m.id == typed] or [
-        m for m in members if m.name.casefold() == typed or is_id_prefix(typed, m.id)
-    ]
-    if len(found) > 1:
-        hint = f"Give one of their IDs: {', '.join(member.id for member in found)}."
-        raise LorelogError("ambiguous", f"`{name}` names several members.", hint)
-    if not found:
-        known = ", ".join(f"{member.name} ({member.id[:12]})" for member in members)
-        raise LorelogError("not_found", f"There is no member `{name}`.", f"There are: {known}.")
-    return found[0]
+def find(team: TeamLink, name: str) -> MemberView:
+    return named(seen_by(team), name, "member")
 
 
 def removed_as(team: TeamLink, id: str) -> bytes | None:
@@ -95,13 +84,9 @@ def await_guest(team: TeamLink, invite_key: bytes, since: int) -> MemberView:
     team.round()
     device = invites.await_guest(team, invite_key, since)
     id = team.replica.roster.devices[device].member.hex()
-
-    def guest() -> MemberView:
-        return named(seen_by(team), id)
-
-    if guest().role != "reader":
-        invites.sync_until(team, lambda: guest().name != UNNAMED, invites.WAIT_FOR_A_NAME)
-    return guest()
+    if find(team, id).role != "reader":
+        invites.sync_until(team, lambda: find(team, id).name != UNNAMED, invites.WAIT_FOR_A_NAME)
+    return find(team, id)
 
 
 def set_role(team: TeamLink, member: bytes, role: Role) -> None:
