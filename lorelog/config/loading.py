@@ -17,6 +17,7 @@ from lorelog.config.key_aliases import INSTEAD, Key, with_usual_keys
 from lorelog.config.section import Section
 from lorelog.config.settings import Settings
 from lorelog.text.json_errors import cause_of
+from lorelog.text.patterns import users_pattern
 from lorelog.text.textfile import read_text
 
 MOST_BYTES = 1 << 20
@@ -185,7 +186,7 @@ def convert(values: object, source: str) -> Settings:
         raise _invalid(f"{source}: {_explain(str(error))}") from error
     for pattern in settings.redaction.patterns:
         try:
-            re.compile(pattern)
+            users_pattern(pattern)
         except (re.error, OverflowError, RecursionError) as error:
             problem = f"`{pattern}` is not a regular expression ({error})"
             raise _invalid(f"{source}: in `redaction.patterns`, {problem}.") from error

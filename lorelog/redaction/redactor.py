@@ -22,6 +22,7 @@ from lorelog.redaction.rule import Rule
 from lorelog.redaction.secret_names import NAME_TRIGGERS, secret_name_end
 from lorelog.redaction.secret_values import FILLER
 from lorelog.redaction.vendor_tokens import ANY_SIGN, SHAPES, SIGNS, tokens_in
+from lorelog.text.patterns import users_pattern
 from lorelog.text.private_tags import without_private
 
 Finding = tuple[int, int, str]
@@ -99,7 +100,7 @@ class Redactor:
 
 def _compile(pattern: str) -> re.Pattern[str]:
     try:
-        return re.compile(pattern)
+        return users_pattern(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         raise LorelogError(
             "invalid_config",

@@ -106,3 +106,13 @@ def test_the_file_names_the_data_directory_unless_a_variable_does(machine):
     write(machine, '{"data_dir": "~/elsewhere"')
     assert machine.error("status")["code"] == "invalid_config"
     assert not (machine.home / ".local").exists()
+
+
+def test_an_expression_with_two_opening_brackets_applies_without_a_warning(machine):
+    machine.configure(redaction={"patterns": [r"[[(]acme-\d+[])]"], "allow": [r"[[]acme-0[]]"]})
+    words = ("recall", "save", "--kind", "lesson", "--title", "Use [acme-12], not [acme-0]")
+    process = machine.start(*words)
+    _, errors = process.communicate(timeout=60)
+    assert process.returncode == 0
+    assert "Warning" not in errors
+    assert machine.titles() == ["Use [REDACTED:custom], not [acme-0]"]
