@@ -110,10 +110,12 @@ class _Walk:
     def step(self, row: Row, checked: _Checked) -> None:
         position, *_, header, signature, link, _, body = row
         id, fault, erasure, author = msgspec.structs.astuple(checked)
-        self._follow(position, id, link, in_block=not header)
-        self.events += 1
-        if author or (fault and not header):
+        link_lengths = [len(FIRST_LINK)] if header else [len(FIRST_LINK), blocks.SHORT_HASH]
+        if author or (fault and not header):  # A damaged capture may have shared a signature too.
             self._unsigned.append((position, checked))
+            link_lengths.append(0)
+        self._follow(position, id, link, link_lengths)
+        self.events += 1
         if signature and not header:
             self._check_captures(link, signature)
         if fault:
@@ -140,17 +142,19 @@ class _Walk:
         if not all(is_signed(author, b"captures", message, signature) for author in authors):
             self.report(start, f"the signature does not match the captures from here to {end}")
 
-    def _follow(self, position: int, id: bytes | None, link: bytes, in_block: bool) -> None:
-        """Check a link. After damage, the next whole link is where checking starts again."""
-        is_short = in_block and len(link) < len(FIRST_LINK)
+    def _follow(self, position: int, id: bytes | None, link: bytes, lengths: list[int]) -> None:
+        """Check a link, of which the row may keep as many bytes as one of `lengths` says.
+
+        After damage, the next whole link is where checking starts again.
+        """
         expected = next_link(self._link, id) if self._link and id else None
         if position != self.position + 1:
             self._report_gap(position - 1)
             expected = None
-        elif expected and link != (expected[: len(link)] if is_short else expected):
+        elif expected and not (len(link) in lengths and expected.startswith(link)):
             self.report(position, "the link does not follow from the event before")
             expected = None
-        self.position, self._link = position, expected if is_short else link
+        self.position, self._link = position, link if len(link) == len(FIRST_LINK) else expected
 
     def _report_gap(self, last_missing: int) -> None:
         first = self.position + 1

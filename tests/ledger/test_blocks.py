@@ -232,3 +232,13 @@ def test_the_migration_hides_no_damage(ledger, tmp_path, change):
         before = verify(file).problems[0]
     with opened(tmp_path, old.name) as migrated:
         assert verify(migrated.database).problems[0] == before
+
+
+@pytest.mark.parametrize("length", [0, 1])
+def test_a_migrated_capture_whose_link_was_cut_is_reported(ledger, tmp_path, length):
+    ledger.append([*map(reply, range(5))])
+    in_format_1(ledger, old := tmp_path / "old.db")
+    with opened(tmp_path, old.name) as migrated:
+        tamper(old, f"UPDATE events SET link = substr(link, 1, {length}) WHERE position = 3")
+        (problem,) = verify(migrated.database).problems
+    assert problem.position == 3 and "link" in problem.problem
