@@ -164,7 +164,9 @@ class Ledger:
     def has(self, head: Head) -> bool:
         """Whether this ledger's history passes through `head`. A restored one may not."""
         link = self.database.value("SELECT link FROM events WHERE position = ?", (head.position,))
-        return head.link.startswith(link or FIRST_LINK)
+        if link is None:
+            return head == Head()
+        return link in (head.link, head.link[:SHORT_HASH])  # A migrated capture keeps the start.
 
     def gained_only(self, kinds: Sequence[str], since: Head) -> bool:
         sql = f"SELECT 1 FROM events WHERE position > ? AND kind NOT IN ({marks(kinds)}) LIMIT 1"

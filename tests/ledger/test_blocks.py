@@ -185,6 +185,14 @@ def test_captures_still_verify_after_the_key_was_replaced(ledger, tmp_path):
     assert verify(ledger.database).problems == []
 
 
+def test_a_ledger_that_was_cut_within_a_commit_has_its_own_head_and_no_other(ledger):
+    ledger.append([*map(reply, range(3))])
+    lost = ledger.head()
+    tamper(ledger.database.path, "DELETE FROM events WHERE position = 3")
+    assert ledger.has(ledger.head()) and ledger.has(Head())
+    assert not ledger.has(lost) and not ledger.has(Head(2, lost.link))
+
+
 def test_a_rule_without_its_header_is_an_error_and_is_not_skipped(ledger):
     ledger.append([reply(0), Draft(Paused())])
     tamper(ledger.database.path, "UPDATE events SET header = x'' WHERE position = 2")
