@@ -271,7 +271,8 @@ class Ledger:
                 event = in_blocks.get(position)
                 if not (event and (whole_id := event_id(event.header)).startswith(id)):
                     continue
-                id, encoded, stored = whole_id, event.header, None if stored is None else event.body
+                id, encoded, compressed = whole_id, event.header, False
+                stored = None if stored is None else event.body
             try:
                 header = decode_header(encoded)
             except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:

@@ -138,6 +138,13 @@ def test_a_changed_row_of_a_capture_is_reported(ledger, change, words):
     assert problem.position == 2 and words in problem.problem
 
 
+def test_a_capture_is_read_from_its_block_though_its_row_says_compressed(ledger):
+    events = ledger.append([*map(reply, range(3))])
+    tamper(ledger.database.path, "UPDATE events SET compressed = 1 WHERE position = 2")
+    assert verify(ledger.database).problems == []
+    assert [*ledger.read()] == events
+
+
 def signed_captures(ledger):
     sql = "SELECT position FROM events WHERE header = x'' AND signature != x''"
     return [position for (position,) in ledger.database.execute(sql)]
