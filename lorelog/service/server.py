@@ -128,6 +128,7 @@ class _Service:
                     checked = time.monotonic()
                     if self._is_idle() or self._file_stamps() != stamps:
                         break
+            self._release_background()  # Or a stop would wait for a first hook.
             if self._file_stamps().socket == stamps.socket:
                 self._paths.socket.unlink(missing_ok=True)
             while select.select([listener], [], [], 0)[0]:

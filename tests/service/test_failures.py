@@ -1,9 +1,10 @@
-"""The service when the disk fills up under it, or a hook stops waiting."""
+"""The service when the disk fills up under it, a hook stops waiting, or it is stopped early."""
 
 import os
 import resource
 import signal
 import socket
+import subprocess
 import sys
 from contextlib import closing
 from unittest import mock
@@ -51,6 +52,21 @@ def test_what_a_hook_did_not_wait_for_is_not_served_and_is_given_later(machine):
         eventually(lambda: store.state.execute("SELECT 1 FROM usage WHERE calls > injections"))
         assert served.history(store.state, "a-session", "", None, None) == []
     assert title in eventually(lambda: machine.hook("SessionStart", source="resume"))
+
+
+def test_a_service_that_is_stopped_before_any_request_does_not_wait_for_one(machine):
+    script = """import os, pathlib
+from lorelog.cli import service_entry
+from lorelog.config.paths import Paths
+service_entry.server._SECONDS_FOR_AN_ANSWER = 600
+service_entry.serve(Paths.under(pathlib.Path(os.environ["LORELOG_HOME"])), exit_when_idle=True)"""
+    with subprocess.Popen([sys.executable, "-c", script], env=machine.environment) as service:
+        try:
+            eventually(machine.paths.socket.exists)
+            service.terminate()
+            assert service.wait(15) == 0
+        finally:
+            service.kill()
 
 
 def test_a_full_disk_does_not_unload_the_model(machine, embedder):
