@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from ledger import blocks, rows
+from ledger.backup import back_up
 from ledger.blocks import zstd
 from ledger.database import Database
 from ledger.errors import LorelogError
@@ -198,6 +199,23 @@ def test_a_ledger_that_was_cut_within_a_commit_has_its_own_head_and_no_other(led
     tamper(ledger.database.path, "DELETE FROM events WHERE position = 3")
     assert ledger.has(ledger.head()) and ledger.has(Head())
     assert not ledger.has(lost) and not ledger.has(Head(2, lost.link))
+
+
+@pytest.mark.parametrize("huge", range(3))
+def test_a_commit_with_a_huge_capture_verifies_after_an_erasure_and_in_a_backup(
+    ledger, tmp_path, huge
+):
+    drafts = [reply(number, 1 << 20 if number == huge else 2_000) for number in range(3)]
+    events = ledger.append([*drafts[:2], Draft(Paused()), drafts[2]])
+    head = ledger.head()
+    assert verify(ledger.database).problems == []
+    ledger.erase([events[0].id, events[-1].id])
+    ledger.database.purge()
+    back_up(ledger.database, tmp_path / "backup.db")
+    with opened(tmp_path, "backup.db") as restored:
+        restored.append([reply(3), reply(4)])
+        verified = verify(restored.database)
+        assert (verified.problems, verified.erased) == ([], 2) and restored.has(head)
 
 
 def test_a_rule_without_its_header_is_an_error_and_is_not_skipped(ledger):
