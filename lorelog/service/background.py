@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 
@@ -14,44 +15,43 @@ from lorelog.recall.vector_query import VectorQuery
 from lorelog.service.http_context import HttpContext
 from lorelog.service.http_listener import HttpListener, MountPages
 from lorelog.service.search_handler import SearchHandler
+from lorelog.service.workers.capture import CaptureWorker
 from lorelog.service.workers.consolidation import ConsolidationWorker
 from lorelog.service.workers.embedding import EmbeddingWorker
 from lorelog.service.workers.extraction import ExtractionWorker
 from lorelog.service.workers.install_updater import InstallUpdater
 from lorelog.service.workers.knowledge_indexer import KnowledgeIndexer
 from lorelog.service.workers.retention import RetentionWorker
-from lorelog.service.workers.runner import BackgroundWorker
 from lorelog.service.workers.sync import SyncWorker
 from lorelog.store.live_settings import LiveSettings
 from lorelog.text import times
 
 
 class Background:
-    """Runs the other workers and the HTTP port, and answers the requests of commands."""
+    """Makes, starts and stops the other workers and the HTTP port, and answers commands."""
 
     def __init__(
         self,
         paths: Paths,
         settings: LiveSettings,
-        extraction: ExtractionWorker,
+        capture: CaptureWorker,
         embedder: EmbeddingWorker,
-        cache_warmer: BackgroundWorker,
-        await_capture: Callable[[], None],
         mount_pages: MountPages,
     ) -> None:
-        self._settings, self._extraction, self._embedder = settings, extraction, embedder
-        self._await_capture = await_capture
+        self._settings, self._embedder = settings, embedder
+        self._await_capture = partial(capture.await_last_turn, 1.0)
+        self._extraction = ExtractionWorker(paths, settings)
+        capture.on_captures = self._extraction.wake  # Its first step finds the earlier ones.
         self._knowledge_indexer = KnowledgeIndexer(paths, settings, embedder)
         self._retention = RetentionWorker(paths, settings)
         self._workers = (
-            extraction,
-            cache_warmer,
+            self._extraction,
             self._knowledge_indexer,
             self._retention,
             ConsolidationWorker(paths, settings),
             InstallUpdater(paths, settings),
         )
-        self._searches = SearchHandler(paths, await_capture, embedder.nearest)
+        self._searches = SearchHandler(paths, self._await_capture, embedder.nearest)
         self._syncer = SyncWorker(paths, settings)
         self._http = HttpContext(paths, settings, self._syncer, embedder)
         self._web = HttpListener(self._http, mount_pages)
@@ -80,7 +80,7 @@ class Background:
         self._web.stop(patience=3.0)
 
     def stop(self) -> None:
-        for worker in (self._embedder, *self._workers):
+        for worker in self._workers:
             worker.stop(patience=1.0)
         self._syncer.stop(patience=2.0)
 

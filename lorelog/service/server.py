@@ -11,7 +11,6 @@ import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -28,7 +27,6 @@ from lorelog.service.hook_handler import HookHandler
 from lorelog.service.workers.cache_warmer import CacheWarmer
 from lorelog.service.workers.capture import CaptureWorker
 from lorelog.service.workers.embedding import EmbeddingWorker
-from lorelog.service.workers.extraction import ExtractionWorker
 from lorelog.store import failure_log
 from lorelog.store.live_settings import LiveSettings
 from lorelog.system import signals, sockets, users
@@ -98,10 +96,10 @@ class _Service:
     def __init__(self, paths: Paths, mount_pages: "MountPages", exit_when_idle: bool) -> None:
         self._paths, self._mount_pages, self._exit_when_idle = paths, mount_pages, exit_when_idle
         self._settings = LiveSettings(paths.config_file)
-        self._extraction = ExtractionWorker(paths, self._settings)
         self._embedder = EmbeddingWorker(paths, self._settings)
-        self._capture = CaptureWorker(paths, self._settings, self._extraction.wake)
+        self._capture = CaptureWorker(paths, self._settings)
         self._hook_handler = HookHandler(paths, self._settings, self._capture, self._embedder)
+        # It is made before any thread starts, as its `Heap` must be.
         self._cache_warmer = CacheWarmer(paths, self._settings, self._hook_handler.prepare)
         self._threads = ThreadPoolExecutor(_THREADS, "request")
         self._background: Future[Background]
@@ -135,12 +133,17 @@ class _Service:
                 threads.submit(self._serve, listener.accept()[0])
         self._background.result().stop_listening()
         self._capture.stop(patience=3.0 if self._file_stamps().data == stamps.data else 0)
+        self._embedder.stop(patience=1.0)
+        self._cache_warmer.stop(patience=1.0)
         self._background.result().stop()
         self._hook_handler.close()
         failure_log.log.info("stopped")
 
     def _start_background(self) -> "Background":
-        """Load and start the rest, once a hook that started the service has had its answer."""
+        """Load and start the rest, once a hook that started the service has had its answer.
+
+        A prompt's answer needs the model, so a prompt has that started first.
+        """
         patience = _SECONDS_FOR_AN_ANSWER if self._exit_when_idle else 0
         is_asked = self._needs_model.wait(patience)
         self._embedder.start()
@@ -148,9 +151,10 @@ class _Service:
         from lorelog.service.background import Background
 
         import_module("lorelog.app.tool_hooks")  # Or the first tool call would wait for it.
-        parts = (self._extraction, self._embedder, self._cache_warmer)
-        await_capture = partial(self._capture.await_last_turn, 1.0)
-        started = Background(self._paths, self._settings, *parts, await_capture, self._mount_pages)
+        started = Background(
+            self._paths, self._settings, self._capture, self._embedder, self._mount_pages
+        )
+        self._cache_warmer.start()
         gc.collect()
         gc.freeze()
         gc.enable()

@@ -52,11 +52,9 @@ class CaptureJob(msgspec.Struct):
 class CaptureWorker(BackgroundWorker):
     """Reads transcripts as they grow. Files can restore all its queue but `follow_later`'s."""
 
-    def __init__(
-        self, paths: Paths, settings: LiveSettings, on_captures: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, paths: Paths, settings: LiveSettings) -> None:
         super().__init__("capture", paths, settings)
-        self._on_captures = on_captures
+        self.on_captures: Callable[[], None] = lambda: None
         self._changed = threading.Condition()
         self._jobs: dict[str, CaptureJob] = {}
         self._unfollowed: set[Transcript] = set()
@@ -178,7 +176,7 @@ class CaptureWorker(BackgroundWorker):
 
                 make_due(store, over)
                 made += note_growth(store, recorder.sessions)
-                self._on_captures()
+                self.on_captures()
             if recorder.tally.skipped:
                 ingest.note_unrecognised_transcripts(store)
         _log(recorder.tally, made)
