@@ -1,9 +1,12 @@
 import contextlib
 import json
+from unittest import mock
 
 import apsw
 import pytest
 
+from ledger.database import Database
+from lorelog.app import ingest
 from tests.support.transcripts import Claude, fix_the_tests
 
 
@@ -80,6 +83,17 @@ def test_the_table_refuses_every_change_but_erasure(stored, change):
     with contextlib.closing(apsw.Connection(str(stored.paths.ledger))) as connection:  # noqa: SIM117
         with pytest.raises(apsw.ConstraintError, match="append-only"):
             connection.execute(change)
+
+
+def test_an_import_that_compacts_the_files_loses_nothing(machine, monkeypatch):
+    monkeypatch.setattr(ingest, "_EVENTS_TO_COMPACT", 0)
+    transcript = Claude(machine).prompt("Where is the flamingo?")
+    with mock.patch.object(Database, "purge", autospec=True, side_effect=Database.purge) as purge:
+        assert machine("claude", "import", transcript.path)["inserted"] == 1
+        assert machine("claude", "import", transcript.path)["inserted"] == 0
+    assert [call.args[0].path.name for call in purge.call_args_list] == ["ledger.db", "index.db"]
+    assert len(machine.turns("flamingo")) == 1
+    machine.assert_sound()
 
 
 def test_a_lost_key_is_replaced_and_old_events_still_verify(machine):
