@@ -91,9 +91,11 @@ def read(database: Database, positions: Collection[int]) -> dict[int, Signed]:
 def erase(database: Database, positions: Collection[int]) -> None:
     """Write the blocks again without these events' bodies."""
     for first, block, held in _holding(database, positions):
-        events = {position: _event_in(block[position]) for position in held}
-        emptied = {at: _record_of(Signed(e.header, e.signature, None)) for at, e in events.items()}
-        _write(database, first, {**block, **emptied})
+        records = dict(block)
+        for position in held:
+            event = _event_in(block[position])
+            records[position] = _record_of(Signed(event.header, event.signature, None))
+        _write(database, first, records)
 
 
 def _holding(

@@ -49,16 +49,16 @@ class LedgerKey:
         return cls(seed)
 
     def sign(self, draft: Draft, salt: bytes | None = None) -> tuple[Header, Signed]:
-        header, event = self.encode(draft, salt or os.urandom(SALT_BYTES))
+        header, event = self.encode(draft, salt)
         return header, self.with_signature(event)
 
-    def encode(self, draft: Draft, salt: bytes) -> tuple[Header, Signed]:
+    def encode(self, draft: Draft, salt: bytes | None = None) -> tuple[Header, Signed]:
         """Make an event whose signature is still empty."""
         if draft.scope != DEVICE and _stays_on_device(draft):
             raise ValueError(f"this {draft.body.KIND} event cannot leave the device")
         if is_team(draft.scope) and draft.body.HANDLING.sync != "team":
             raise ValueError(f"a {draft.body.KIND} event is not for a team")
-        body = salt + _encode(draft.body)
+        body = (salt or os.urandom(SALT_BYTES)) + _encode(draft.body)
         at = now() if draft.at is None else draft.at
         body_hash = digest(b"body", body)
         header = Header(
@@ -79,10 +79,10 @@ def _stays_on_device(draft: Draft) -> bool:
     return body.HANDLING.sync == "device" or names_a_path or draft.source is not None
 
 
-def fault_in(event: Signed, *, signed_with_others: bool = False) -> str | None:
+def fault_in(event: Signed, *, with_others: bool = False) -> str | None:
     """Why the event is not what its author signed, or None if it is. The body may be absent.
 
-    For a capture that was `signed_with_others`, the caller checks their common signature.
+    For a capture that was signed `with_others`, the caller checks their common signature.
     """
     try:
         header = decode_header(event.header)
@@ -90,9 +90,7 @@ def fault_in(event: Signed, *, signed_with_others: bool = False) -> str | None:
         return "the header cannot be read"
     if header.version != VERSION:
         return f"the header has version {header.version}"
-    if not signed_with_others and not is_signed(
-        header.author, b"event", event.header, event.signature
-    ):
+    if not (with_others or is_signed(header.author, b"event", event.header, event.signature)):
         return "the signature does not match the header"
     if event.body is not None and digest(b"body", event.body) != header.body_hash:
         return "the body does not match its hash"

@@ -1,6 +1,5 @@
 """The append-only table of events."""
 
-import os
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from ledger import blocks, rows
 from ledger.blocks import SHORT_HASH
 from ledger.database import Database, Row, marks, pages
 from ledger.errors import DamagedDatabase, LorelogError, StorageError
-from ledger.event import SALT_BYTES, Draft, Event, Header, Signed, body_of, decode_header, event_id
+from ledger.event import Draft, Event, Header, Signed, body_of, decode_header, event_id
 from ledger.files import FileLock
 from ledger.kinds import CAPTURES, Body, Erased
 from ledger.labels import digest
@@ -76,9 +75,9 @@ class Ledger:
 
         Captures get no signature of their own. Those of one commit are signed together.
         """
-        key, salts, signed = self._load_key(), os.urandom(SALT_BYTES * len(drafts)), []
-        for start, draft in zip(range(0, len(salts), SALT_BYTES), drafts, strict=True):
-            header, event = key.encode(draft, salts[start : start + SALT_BYTES])
+        key, signed = self._load_key(), []
+        for draft in drafts:
+            header, event = key.encode(draft)
             if not blocks.can_hold(header, event):
                 event = key.with_signature(event)
             signed.append(_signed_draft(header, event, draft.body))
@@ -101,9 +100,9 @@ class Ledger:
         for id in held_in(self.database, "id", new):
             del new[id]
         signed = []
-        for event in new.values():
+        for id, event in new.items():
             header = decode_header(event.header)
-            signed.append(_signed_draft(header, event, body_of(header, event.body)))
+            signed.append(SignedDraft(id, header, body_of(header, event.body), event))
         return self._insert(signed, origin)
 
     def copy_from(self, other: "Ledger", events: Sequence[Event]) -> None:
@@ -240,7 +239,7 @@ class Ledger:
                 in_blocks[position] = event.signed
                 kept = signature = b""
                 if event.id == captures[-1]:
-                    key = self._key or self._load_key()
+                    key = self._key or self._load_key()  # Their author's, even if its file is gone.
                     kept, signature = link, key.signature(b"captures", captures[0] + link)
                 row = (kept, *rows.in_block(event.id, event.header, event.signed, signature))
             else:

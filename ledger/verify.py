@@ -71,6 +71,7 @@ def _checked_rows(database: Database) -> Iterator[tuple[Row, _Checked]]:
 
 def _check(in_blocks: dict[int, Signed], row: Row) -> _Checked:
     position, id, kind, source, scope, header, signature, _, compressed, body = row
+    keys = (id, kind, source, scope)
     if header:
         try:
             event = Signed(header, signature, rows.inflate(body, compressed))
@@ -82,11 +83,10 @@ def _check(in_blocks: dict[int, Signed], row: Row) -> _Checked:
     else:
         return _Checked(None, "the block that holds the event cannot be read")
     with_others = not (header or event.signature)
-    if fault := fault_in(event, signed_with_others=with_others):
+    if fault := fault_in(event, with_others=with_others):
         return _Checked(id, fault)
     decoded = decode_header(event.header)
-    whole_id = event_id(header) if header else id
-    if (row[1], kind, source, scope) != rows.keys(whole_id, decoded, is_in_block=not header):
+    if keys != rows.keys(event_id(event.header), decoded, is_in_block=not header):
         return _Checked(id, "the ID, kind, source key or scope does not match the header")
     if (body is None) != (event.body is None):
         return _Checked(id, "its row and its block differ on whether the body is erased")

@@ -145,7 +145,8 @@ class KnowledgeIndex:
 
     def store(self, readings: Sequence[FileReading]) -> None:
         with self._file.transaction():
-            position, rows = self.value("SELECT max(position) FROM chunks") or 0, []
+            first = (self.value("SELECT max(position) FROM chunks") or 0) + 1
+            added = []
             for path, stamp, digest, skipped, chunks in readings:
                 before = self.rows("SELECT id, digest FROM files WHERE path = ?", (path,))
                 file = self.value(
@@ -157,8 +158,8 @@ class KnowledgeIndex:
                     continue
                 if before:
                     self._drop_chunks(file, path)
-                for chunk in chunks:
-                    rows.append((position := position + 1, file, path, chunk))
+                added += [(file, path, chunk) for chunk in chunks]
+            rows = [(position, *row) for position, row in enumerate(added, first)]
             self._file.execute_many(
                 "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
                 ((at, file, c.line, _digest(c), c.heading, c.text) for at, file, _, c in rows),
@@ -181,7 +182,7 @@ class KnowledgeIndex:
             return False
         self.rows("INSERT INTO chunk_text (chunk_text) VALUES ('optimize')")
         self._drop_unused_keys()
-        return self.vectors.forget(self._surplus_vectors()) and self._file.purge()
+        return self.vectors.forget(self.vectors.keys_after(0) - self._keys()) and self._file.purge()
 
     def whole_files(self) -> Iterator[tuple[str, str]]:
         """Yield each file's path, and its text as it is stored."""
@@ -231,11 +232,10 @@ class KnowledgeIndex:
             """INSERT INTO texts (digest) SELECT DISTINCT digest FROM chunks
                WHERE digest NOT IN (SELECT digest FROM texts) ORDER BY position"""
         )
-        if surplus := self._surplus_vectors():
+        embedded, wanted = self.vectors.keys_after(0), self._keys()
+        if surplus := embedded - wanted:
             self.vectors.drop(surplus)
-        return sorted(
-            {key for (key,) in self.rows("SELECT key FROM texts")} - self.vectors.keys_after(0)
-        )
+        return sorted(wanted - self.vectors.keys_after(0))  # Dropping deletes a damaged file.
 
     def texts_of(self, keys: Collection[int]) -> dict[int, str]:
         """Return the text to embed for each key."""
@@ -273,8 +273,8 @@ class KnowledgeIndex:
     def _drop_unused_keys(self) -> None:
         self.rows("DELETE FROM texts WHERE digest NOT IN (SELECT digest FROM chunks)")
 
-    def _surplus_vectors(self) -> set[int]:
-        return self.vectors.keys_after(0) - {key for (key,) in self.rows("SELECT key FROM texts")}
+    def _keys(self) -> set[int]:
+        return {key for (key,) in self.rows("SELECT key FROM texts")}
 
 
 def _indexed(path: str, heading: str, text: str) -> tuple[str, str]:

@@ -303,12 +303,11 @@ def every_folder(index: IndexReader) -> list[str]:
 
 
 def hashed_names(index: IndexReader) -> list[ProjectKnownAs]:
-    return [
-        ProjectKnownAs(
-            project=id, folders=(*f.split(),), remotes=(*r.split(),), names=(*n.split(),)
-        )
-        for id, f, r, n in index.rows("SELECT project, folders, remotes, names FROM hashed_names")
-    ]
+    found = []
+    for id, *lists in index.rows("SELECT project, folders, remotes, names FROM hashed_names"):
+        folders, remotes, names = (tuple(listed.split()) for listed in lists)
+        found.append(ProjectKnownAs(project=id, folders=folders, remotes=remotes, names=names))
+    return found
 
 
 def rules(index: IndexReader) -> list[ProjectRule]:

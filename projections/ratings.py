@@ -37,4 +37,4 @@ def latest(index: IndexReader, memory: str) -> tuple[Verdict | None, int]:
     """Return a memory's latest verdict that counts, and its time."""
     sql = f"SELECT verdict, at FROM {STANDING.format('?1')} AND verdict NOTNULL ORDER BY at DESC"
     rows = index.rows(f"{sql} LIMIT 1", (memory,))
-    return (rows[0][0], rows[0][1]) if rows else (None, 0)
+    return rows[0] if rows else (None, 0)

@@ -127,10 +127,9 @@ class VectorFile:
 
     def tally(self, through: int) -> tuple[int, int]:
         """Count the keys up to this one, and return the count with the highest of them."""
-        rows = self._rows(
-            "SELECT count(*), ifnull(max(key), 0) FROM signs WHERE key <= ?", (through,)
-        )
-        return (rows[0][0], rows[0][1]) if rows else (0, 0)
+        sql = "SELECT count(*), ifnull(max(key), 0) FROM signs WHERE key <= ?"
+        rows = self._rows(sql, (through,))
+        return rows[0] if rows else (0, 0)
 
     def signs_after(self, serial: int) -> tuple[int, str, bytes] | None:
         """Return the last serial, and the comma-separated keys and joined signs added since."""
@@ -139,7 +138,7 @@ class VectorFile:
                FROM signs WHERE serial > ? HAVING count(*)""",
             (serial,),
         )
-        return (rows[0][0], rows[0][1], rows[0][2]) if rows else None
+        return rows[0] if rows else None
 
     def vectors(self, keys: Collection[int]) -> dict[int, bytes]:
         sql = f"SELECT key, vector FROM signs JOIN vectors USING (serial) WHERE {_LISTED}"

@@ -64,7 +64,7 @@ def start(paths: Paths) -> None:
 
 
 def unlock(paths: Paths, seed: bytes) -> None:
-    exchange(str(paths.socket), _request(b"unlock") + seed, 5.0)
+    _ask(paths, b"unlock", 5.0, seed)
 
 
 def await_capture(paths: Paths) -> None:
@@ -96,10 +96,8 @@ def backend(store: "Store", *, keeps_model: bool = False) -> "Backend":
 
 def _nearest(paths: Paths, query: "VectorQuery") -> dict[int, float] | None:
     try:
-        request = _request(b"nearest") + msgspec.msgpack.encode(query)
-        reply = msgspec.msgpack.decode(
-            exchange(str(paths.socket), request, 15.0), type=NearestReply
-        )
+        answer = _ask(paths, b"nearest", 15.0, msgspec.msgpack.encode(query))
+        reply = msgspec.msgpack.decode(answer, type=NearestReply)
     except (OSError, msgspec.DecodeError):
         return None
     if reply.refusal:
@@ -135,8 +133,8 @@ def is_newer(version: str, than: str) -> bool:
     return numbers(version) > numbers(than)
 
 
-def _ask(paths: Paths, verb: bytes, seconds: float) -> bytes:
-    return exchange(str(paths.socket), _request(verb), seconds)
+def _ask(paths: Paths, verb: bytes, seconds: float, argument: bytes = b"") -> bytes:
+    return exchange(str(paths.socket), _request(verb) + argument, seconds)
 
 
 def _request(verb: bytes) -> bytes:

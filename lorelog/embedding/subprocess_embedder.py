@@ -96,9 +96,8 @@ class SubprocessEmbedder:
         return _as_vectors(rows)
 
     def query(self, text: str, hurried: bool) -> Vectors:
-        return _as_vectors(
-            [self._ask("queries", (text, hurried), LOAD_SECONDS if hurried else None)]
-        )
+        row = self._ask("queries", (text, hurried), LOAD_SECONDS if hurried else None)
+        return _as_vectors([row])
 
     @contextmanager
     def pausing_documents(self) -> Iterator[None]:

@@ -52,7 +52,7 @@ def systemd_unit(job: UnitDefinition) -> bytes:
 
 
 def launchd_plist(job: UnitDefinition) -> bytes:
-    log = str(launchd_log(job))
+    log = str(job.data / f"launchd-{job.role}.log")
     values = {
         "Label": launchd_label(job.role),
         "ProgramArguments": job.command,
@@ -69,10 +69,6 @@ def launchd_plist(job: UnitDefinition) -> bytes:
 
 def launchd_label(role: Role) -> str:
     return f"lorelog.{role}"
-
-
-def launchd_log(job: UnitDefinition) -> Path:
-    return job.data / f"launchd-{job.role}.log"
 
 
 def is_ours(content: bytes) -> bool:
