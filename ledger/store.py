@@ -1,6 +1,5 @@
 """The append-only table of events."""
 
-import os
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from ledger import blocks, rows
 from ledger.blocks import SHORT_HASH
 from ledger.database import Database, Row, marks, pages
 from ledger.errors import DamagedDatabase, LorelogError, StorageError
-from ledger.event import SALT_BYTES, Draft, Event, Header, Signed, body_of, decode_header, event_id
+from ledger.event import Draft, Event, Header, Signed, body_of, decode_header, event_id
 from ledger.files import FileLock
 from ledger.kinds import CAPTURES, Body, Erased
 from ledger.labels import digest
@@ -76,9 +75,9 @@ class Ledger:
 
         Captures get no signature of their own. Those of one commit are signed together.
         """
-        key, salts, signed = self._load_key(), os.urandom(SALT_BYTES * len(drafts)), []
-        for start, draft in zip(range(0, len(salts), SALT_BYTES), drafts, strict=True):
-            header, event = key.encode(draft, salts[start : start + SALT_BYTES])
+        key, signed = self._load_key(), []
+        for draft in drafts:
+            header, event = key.encode(draft)
             if not blocks.can_hold(header, event):
                 event = key.with_signature(event)
             signed.append(_signed_draft(header, event, draft.body))
@@ -101,9 +100,9 @@ class Ledger:
         for id in held_in(self.database, "id", new):
             del new[id]
         signed = []
-        for event in new.values():
+        for id, event in new.items():
             header = decode_header(event.header)
-            signed.append(_signed_draft(header, event, body_of(header, event.body)))
+            signed.append(SignedDraft(id, header, body_of(header, event.body), event))
         return self._insert(signed, origin)
 
     def copy_from(self, other: "Ledger", events: Sequence[Event]) -> None:
@@ -164,7 +163,9 @@ class Ledger:
     def has(self, head: Head) -> bool:
         """Whether this ledger's history passes through `head`. A restored one may not."""
         link = self.database.value("SELECT link FROM events WHERE position = ?", (head.position,))
-        return head.link.startswith(link or FIRST_LINK)
+        if link is None:
+            return head == Head()
+        return link in (head.link, head.link[:SHORT_HASH])  # A migrated capture keeps the start.
 
     def gained_only(self, kinds: Sequence[str], since: Head) -> bool:
         sql = f"SELECT 1 FROM events WHERE position > ? AND kind NOT IN ({marks(kinds)}) LIMIT 1"
@@ -238,7 +239,7 @@ class Ledger:
                 in_blocks[position] = event.signed
                 kept = signature = b""
                 if event.id == captures[-1]:
-                    key = self._key or self._load_key()
+                    key = self._key or self._load_key()  # Their author's, even if its file is gone.
                     kept, signature = link, key.signature(b"captures", captures[0] + link)
                 row = (kept, *rows.in_block(event.id, event.header, event.signed, signature))
             else:
@@ -269,7 +270,8 @@ class Ledger:
                 event = in_blocks.get(position)
                 if not (event and (whole_id := event_id(event.header)).startswith(id)):
                     continue
-                id, encoded, stored = whole_id, event.header, None if stored is None else event.body
+                id, encoded, compressed = whole_id, event.header, False
+                stored = None if stored is None else event.body
             try:
                 header = decode_header(encoded)
             except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:

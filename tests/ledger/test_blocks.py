@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from ledger import blocks, rows
+from ledger.backup import back_up
 from ledger.blocks import zstd
 from ledger.database import Database
 from ledger.errors import LorelogError
@@ -138,6 +139,13 @@ def test_a_changed_row_of_a_capture_is_reported(ledger, change, words):
     assert problem.position == 2 and words in problem.problem
 
 
+def test_a_capture_is_read_from_its_block_though_its_row_says_compressed(ledger):
+    events = ledger.append([*map(reply, range(3))])
+    tamper(ledger.database.path, "UPDATE events SET compressed = 1 WHERE position = 2")
+    assert verify(ledger.database).problems == []
+    assert [*ledger.read()] == events
+
+
 def signed_captures(ledger):
     sql = "SELECT position FROM events WHERE header = x'' AND signature != x''"
     return [position for (position,) in ledger.database.execute(sql)]
@@ -183,6 +191,31 @@ def test_captures_still_verify_after_the_key_was_replaced(ledger, tmp_path):
     ledger.append([reply(1)])
     assert len({event.header.author for event in ledger.read()}) == 2
     assert verify(ledger.database).problems == []
+
+
+def test_a_ledger_that_was_cut_within_a_commit_has_its_own_head_and_no_other(ledger):
+    ledger.append([*map(reply, range(3))])
+    lost = ledger.head()
+    tamper(ledger.database.path, "DELETE FROM events WHERE position = 3")
+    assert ledger.has(ledger.head()) and ledger.has(Head())
+    assert not ledger.has(lost) and not ledger.has(Head(2, lost.link))
+
+
+@pytest.mark.parametrize("huge", range(3))
+def test_a_commit_with_a_huge_capture_verifies_after_an_erasure_and_in_a_backup(
+    ledger, tmp_path, huge
+):
+    drafts = [reply(number, 1 << 20 if number == huge else 2_000) for number in range(3)]
+    events = ledger.append([*drafts[:2], Draft(Paused()), drafts[2]])
+    head = ledger.head()
+    assert verify(ledger.database).problems == []
+    ledger.erase([events[0].id, events[-1].id])
+    ledger.database.purge()
+    back_up(ledger.database, tmp_path / "backup.db")
+    with opened(tmp_path, "backup.db") as restored:
+        restored.append([reply(3), reply(4)])
+        verified = verify(restored.database)
+        assert (verified.problems, verified.erased) == ([], 2) and restored.has(head)
 
 
 def test_a_rule_without_its_header_is_an_error_and_is_not_skipped(ledger):
@@ -232,3 +265,13 @@ def test_the_migration_hides_no_damage(ledger, tmp_path, change):
         before = verify(file).problems[0]
     with opened(tmp_path, old.name) as migrated:
         assert verify(migrated.database).problems[0] == before
+
+
+@pytest.mark.parametrize("length", [0, 1])
+def test_a_migrated_capture_whose_link_was_cut_is_reported(ledger, tmp_path, length):
+    ledger.append([*map(reply, range(5))])
+    in_format_1(ledger, old := tmp_path / "old.db")
+    with opened(tmp_path, old.name) as migrated:
+        tamper(old, f"UPDATE events SET link = substr(link, 1, {length}) WHERE position = 3")
+        (problem,) = verify(migrated.database).problems
+    assert problem.position == 3 and "link" in problem.problem
