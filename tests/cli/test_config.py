@@ -108,6 +108,12 @@ def test_the_file_names_the_data_directory_unless_a_variable_does(machine):
     assert not (machine.home / ".local").exists()
 
 
+def test_a_posix_class_in_an_expression_means_what_it_does_in_grep(machine):
+    machine.configure(redaction={"patterns": ["acme[[:punct:]][[:upper:][:digit:]]{4}"]})
+    machine.save("Use acme-A1B2, not acme-next")
+    assert machine.titles() == ["Use [REDACTED:custom], not acme-next"]
+
+
 def test_an_expression_with_two_opening_brackets_applies_without_a_warning(machine):
     machine.configure(redaction={"patterns": [r"[[(]acme-\d+[])]"], "allow": [r"[[]acme-0[]]"]})
     words = ("recall", "save", "--kind", "lesson", "--title", "Use [acme-12], not [acme-0]")
