@@ -109,17 +109,17 @@ def import_transcripts(
     history: bool = True,
 ) -> None:
     """Import and distil transcripts. With `history`, a model needs the user's agreement."""
-    from lorelog.app.import_indexer import ImportIndexer
+    from lorelog.app.import_distiller import ImportDistiller
 
     transcripts = with_subagents(transcripts)
     recorder = Recorder(store, result, live=False, history=history)
     recorder.nearby = cache(lambda: folders_of(transcripts))
     events_before = store.ledger.head().position
-    if ImportIndexer.is_worthwhile(sum(_unread_bytes(store, t) for t in transcripts)):
-        with ImportIndexer(store) as indexer:
-            recorder.on_commit = indexer.on_commit
+    if ImportDistiller.is_worthwhile([_unread_bytes(store, t) for t in transcripts]):
+        with ImportDistiller(store) as distiller:
+            recorder.on_commit = distiller.on_commit
             read_transcripts(recorder, transcripts, advance)
-            result.memories += indexer.finish()
+            result.memories += distiller.finish()
         store.index.refresh()
     else:
         read_transcripts(recorder, transcripts, advance)

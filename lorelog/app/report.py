@@ -1,11 +1,11 @@
 """Sums up some days on this device: what was learned and recalled, its cost, and what came back."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from ledger.event import now
+from ledger.event import Event, now
 from ledger.kinds import MemorySaved, MemorySeen, Prompt, ToolUse
 from lorelog.llm import scheduler
 from lorelog.recall import hook_usage, served
@@ -63,14 +63,14 @@ def of_last(store: Store, days: int) -> Report:
     """Report on today and the days before it. Days are in UTC, as the hooks' counts are."""
     index, first_day = store.index, now() // DAY - days + 1
     since = first_day * DAY
-    given = served.sessions_by_memory(store.state, since)
+    sessions, given = served.sessions_since(store.state, since)
 
     def listed(memory: Memory) -> Listed:
-        return Listed(memory.id, memory.kind, memory.title, len(given.get(memory.id, ())))
+        return Listed(memory.id, memory.kind, memory.title, given[memory.id])
 
     new = MemoryFilter(kinds=KINDS, since=since, trusted=(), learned_here=True)
-    leading = sorted(given, key=lambda id: -len(given[id]))[: 4 * _MOST_LISTED]
-    found = filter(None, (memory_queries.get(index, id) for id in leading))
+    leading = given.most_common(4 * _MOST_LISTED)
+    found = filter(None, (memory_queries.get(index, id) for id, _ in leading))
     calls, exchanged = scheduler.use_since(store.state, since / SECOND)
     recurring = sorted(_recurring(store, since), key=lambda each: (-each.after, -each.before))
     return Report(
@@ -78,7 +78,7 @@ def of_last(store: Store, days: int) -> Report:
         learned=sum(memory_queries.count_by_kind(index, new).values()),
         newest=[*map(listed, memory_queries.latest(index, new, _MOST_LISTED))],
         recalled=len(given),
-        sessions=len(set().union(*given.values())),
+        sessions=sessions,
         most_recalled=[listed(m) for m in found if m.kind != "summary"][:_MOST_LISTED],
         tokens_injected=sum(row.tokens for row in hook_usage.since(store.state, first_day)),
         model_calls=calls,
@@ -90,11 +90,15 @@ def of_last(store: Store, days: int) -> Report:
 def _recurring(store: Store, since: int) -> Iterator[Recurrence]:
     """Yield what has happened in several sessions, if it or its note came up since a time."""
     only = MemoryFilter(kinds=("preference", "lesson"), trusted=())
-    for memory in memory_queries.most_seen(store.index, only, _MOST_RECURRING):
-        wordings = sightings.wordings_of(store.index, memory.id)
-        rows = (served.history(store.state, "", id) for id in wordings)
+    notes = memory_queries.most_seen(store.index, only, _MOST_RECURRING)
+    wordings = {note.id: sightings.wordings_of(store.index, note.id) for note in notes}
+    cited = {id: _cited_by(store, each) for id, each in wordings.items()}
+    # The turns are read together, since many of them share a block.
+    turns = {event.id: event for event in store.ledger.with_ids(set().union(*cited.values()))}
+    for memory in notes:
+        rows = (served.history(store.state, "", id) for id in wordings[memory.id])
         given = [row for each in rows for row in each if row.via != served.SUGGESTION]
-        occurred = _occurrences(store, memory, wordings)
+        occurred = _occurrences(memory, (turns[id] for id in cited[memory.id] if id in turns))
         if len(occurred) > 1 and max([*occurred, *(row.at for row in given)]) >= since:
             first = min((row.at for row in given), default=now())
             is_after = Counter(at > first for at in occurred)
@@ -103,19 +107,23 @@ def _recurring(store: Store, since: int) -> Iterator[Recurrence]:
             yield Recurrence(memory.id, what, memory.title, is_after[False], is_after[True], told)
 
 
-def _occurrences(store: Store, memory: Memory, wordings: Sequence[str]) -> list[int]:
+def _cited_by(store: Store, wordings: Sequence[str]) -> set[bytes]:
+    """The IDs of the turns that a note's wordings, or their sightings, cite."""
+    index = store.index
+    saved = filter(None, (memory_queries.get(index, id) for id in wordings))
+    positions = [each.position for each in saved]
+    positions += (position for id in wordings for position in sightings.positions_of(index, id))
+    bodies = (event.body for event in store.ledger.at(positions))
+    return {id for b in bodies if isinstance(b, MemorySaved | MemorySeen) for id in b.sources}
+
+
+def _occurrences(memory: Memory, cited: Iterable[Event]) -> list[int]:
     """The last time in each session that the person said a rule, or a lesson's command failed.
 
     A note is also seen when a session merely relies on it, so only the cited turns can tell.
     """
-    index, ledger = store.index, store.ledger
-    saved = filter(None, (memory_queries.get(index, id) for id in wordings))
-    positions = [each.position for each in saved]
-    positions += (position for id in wordings for position in sightings.positions_of(index, id))
-    bodies = (event.body for event in ledger.at(positions))
-    cited = {id for b in bodies if isinstance(b, MemorySaved | MemorySeen) for id in b.sources}
     latest: dict[str, int] = {}
-    for event in ledger.with_ids(cited):
+    for event in cited:
         match memory.kind, event.body:
             case ("preference", Prompt(session=id)) | ("lesson", ToolUse(session=id, failed=True)):
                 latest[id] = max(latest.get(id, 0), event.header.at)

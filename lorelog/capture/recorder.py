@@ -45,7 +45,6 @@ from projections.sessions import session_key
 
 OBSERVED = "it is in a session of another memory tool"
 
-_PLACING = ("project", "rule")
 _BATCH_RECORDS = 2_500
 _BATCH_CHARACTERS = 3_000_000
 
@@ -89,8 +88,8 @@ class Recorder:
         self.tally = tally
         self.sessions: set[int] = set()
         """The keys of the sessions that have gained captures."""
-        self.on_commit: Callable[[set[int]], None] | None = None
-        """If set, it is given the sessions that each commit adds to, and has them indexed."""
+        self.on_commit: Callable[[set[int]], None] = lambda grown: None
+        """It is given the keys of the sessions that each commit adds to."""
         self.nearby: Callable[[], Iterable[str]] = tuple
         """Lists the folders of the other transcripts, which help to place a removed worktree."""
         self._project_contexts: dict[tuple[str, ...], ProjectContext] = {}
@@ -172,12 +171,10 @@ class Recorder:
         drafts += [self._draft(item) for item in new]
         drafts += _imported_marks([d for d in drafts if self._history or d.source in old])
         signed = self.store.ledger.sign(drafts) if drafts else []
-        # The next batch is placed by the index, so a new project cannot wait for the follower.
-        can_wait = self.on_commit and all(d.body.HANDLING.subject not in _PLACING for d in drafts)
         with self.store.ledger.lock:
             events = self.store.ledger.append_signed(signed) if signed else []
             self._save_cursors()
-            if events and not can_wait:
+            if events:
                 self.store.project(events)
         captures = [event.body for event in events if isinstance(event.body, Capture)]
         self.tally.inserted += len(captures)
@@ -185,8 +182,7 @@ class Recorder:
         self._project_contexts.clear()  # A long import must notice a project being switched off.
         grown = {session_key(c.project, c.agent, c.session) for c in captures}
         self.sessions |= grown
-        if self.on_commit:
-            self.on_commit(grown)
+        self.on_commit(grown)
 
     def _save_cursors(self) -> None:
         """Save the cursors reached, unless a restore has left the ledger without what was read."""

@@ -1,5 +1,6 @@
 """Which memories each context was given, so that none is given twice."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -66,13 +67,16 @@ def count_since(state: State, since: int) -> dict[str, int]:
     return dict(state.execute(sql, (since, FRAME)))
 
 
-def sessions_by_memory(state: State, since: int) -> dict[str, set[str]]:
-    """Return the sessions that got each memory since a time, other than as a suggestion."""
-    sql = "SELECT memory, session FROM served WHERE at >= ? AND memory != ? AND via != ?"
-    found: dict[str, set[str]] = {}
-    for memory, session in state.execute(sql, (since, FRAME, SUGGESTION)):
-        found.setdefault(memory, set()).add(session)
-    return found
+def sessions_since(state: State, since: int) -> tuple[int, Counter[str]]:
+    """Count the sessions that got memories since a time, in all and by memory.
+
+    A suggestion to save a rule does not count.
+    """
+    given = "FROM served WHERE at >= ? AND memory != ? AND via != ?"
+    values = (since, FRAME, SUGGESTION)
+    ((total,),) = state.execute(f"SELECT count(DISTINCT session) {given}", values)
+    each = state.execute(f"SELECT memory, count(DISTINCT session) {given} GROUP BY 1", values)
+    return total, Counter(dict(each))
 
 
 def last_times(state: State) -> list[tuple[str, int]]:

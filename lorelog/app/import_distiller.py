@@ -1,4 +1,4 @@
-"""A second process that indexes and distils behind a large import, on another core.
+"""A second process that distils behind a large import, on another core.
 
 It does nothing that the importer would not do at its end, so if it fails only time is lost.
 """
@@ -6,6 +6,7 @@ It does nothing that the importer would not do at its end, so if it fails only t
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -20,14 +21,8 @@ from lorelog.store import Store
 WORTHWHILE_BYTES = 8 << 20
 
 
-class GrowthMessage(msgspec.Struct, frozen=True):
-    """Tells the child process that the ledger has grown, and which sessions are finished."""
-
-    finished: list[int]
-
-
-class ImportIndexer:
-    """The importer's handle on the child process that indexes and distils behind it."""
+class ImportDistiller:
+    """The importer's handle on the child process that distils behind it."""
 
     def __init__(self, store: Store) -> None:
         paths = store.paths
@@ -49,16 +44,17 @@ class ImportIndexer:
             self._process.kill()
 
     @staticmethod
-    def is_worthwhile(size: int) -> bool:
-        return size >= WORTHWHILE_BYTES and (os.cpu_count() or 1) > 1
+    def is_worthwhile(sizes: Sequence[int]) -> bool:
+        """Whether there is much to read besides the largest transcript, and a core to spare."""
+        return sum(sizes) - max(sizes, default=0) >= WORTHWHILE_BYTES and (os.cpu_count() or 1) > 1
 
     def on_commit(self, grown: set[int]) -> None:
-        """Tell the child of a commit.
+        """Send the child the keys of the sessions that are finished.
 
-        A session that did not grow in it counts as finished. If such a session does grow again, no
-        harm is done.
+        A session that did not grow in this commit counts as finished. If such a session does grow
+        again, no harm is done.
         """
-        self._send(GrowthMessage(sorted(self._growing - grown)))
+        self._send(sorted(self._growing - grown))
         self._growing = grown
 
     def finish(self) -> int:
@@ -72,14 +68,13 @@ class ImportIndexer:
 
 
 def _run_child(paths: Paths) -> None:
-    """Run the child process: index and distil after each message, until its input ends."""
+    """Run the child process: distil the sessions of each message, until its input ends."""
     lines = sys.stdin.buffer
     made = 0
     try:
         with Store(paths, msgspec.json.decode(lines.readline(), type=Settings)) as store:
-            for message in (msgspec.json.decode(line, type=GrowthMessage) for line in lines):
-                store.index.refresh_beside_writers()
-                made += distil_sessions(store, message.finished, finished=True)
+            for line in lines:
+                made += distil_sessions(store, msgspec.json.decode(line), finished=True)
     finally:
         print(made)
 

@@ -1,4 +1,4 @@
-"""A large import is indexed and distilled by a second process."""
+"""A large import is distilled by a second process."""
 
 import sys
 from contextlib import closing
@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from ledger.database import Database
-from lorelog.app import import_indexer
+from lorelog.app import import_distiller
 from lorelog.capture import recorder
 from lorelog.extract import rule_extractor
 from tests.support.machine import Machine
@@ -20,17 +20,19 @@ def history(machine):
 
 
 @pytest.mark.parametrize("broken", [False, True], ids=["working", "dead"])
-def test_a_follower_changes_no_result(machine, tmp_path, monkeypatch, broken):
+def test_a_second_process_changes_no_result(machine, tmp_path, monkeypatch, broken):
     alone = Machine(tmp_path / "alone")
     history(alone)
     expected = alone("claude", "import")
 
     history(machine)
-    monkeypatch.setattr(import_indexer.ImportIndexer, "is_worthwhile", lambda size: True)
+    monkeypatch.setattr(import_distiller.ImportDistiller, "is_worthwhile", lambda sizes: True)
     monkeypatch.setattr(recorder, "_BATCH_RECORDS", 5)
-    made, finish = [], import_indexer.ImportIndexer.finish
+    made, finish = [], import_distiller.ImportDistiller.finish
     monkeypatch.setattr(
-        import_indexer.ImportIndexer, "finish", lambda self: made.append(finish(self)) or made[0]
+        import_distiller.ImportDistiller,
+        "finish",
+        lambda self: made.append(finish(self)) or made[0],
     )
     if broken:
         monkeypatch.setattr(sys, "executable", "false")
