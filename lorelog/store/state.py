@@ -70,6 +70,8 @@ class State:
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         """Run a statement for each of the rows, in one commit."""
+        if not (rows := list(rows)):
+            return
         try:
             file = self._open()
             with file.transaction():
