@@ -77,16 +77,17 @@ def _check(in_blocks: dict[int, Signed], row: Row) -> _Checked:
             event = Signed(header, signature, rows.inflate(body, compressed))
         except zlib.error:
             return _Checked(id, "the body cannot be decompressed")
+        whole_id = event_id(header)
     elif position in in_blocks:
         event = in_blocks[position]
-        id = event_id(event.header)
+        id = whole_id = event_id(event.header)
     else:
         return _Checked(None, "the block that holds the event cannot be read")
     with_others = not (header or event.signature)
     if fault := fault_in(event, with_others=with_others):
         return _Checked(id, fault)
     decoded = decode_header(event.header)
-    if keys != rows.keys(event_id(event.header), decoded, is_in_block=not header):
+    if keys != rows.keys(whole_id, decoded, is_in_block=not header):
         return _Checked(id, "the ID, kind, source key or scope does not match the header")
     if (body is None) != (event.body is None):
         return _Checked(id, "its row and its block differ on whether the body is erased")
